@@ -1,0 +1,23 @@
+/* analyzer.h: a streaming function from events to findings, the same live and from a file. */
+#ifndef ANALYZE_ANALYZER_H
+#define ANALYZE_ANALYZER_H
+
+#include "analyze/finding.h"
+
+struct analyzer;
+
+struct analyzer *analyzer_new(void);
+void analyzer_free(struct analyzer *analyzer);
+
+/* Accepts any events: a stream that makes no sense is reported as unobserved. */
+struct event_sink analyzer_sink(struct analyzer *analyzer);
+
+/* Whether, as the events so far have it, some threads of the process can never wake: they wait
+ * for each other's locks or ends, or every thread is blocked with no timeout. If so, appends
+ * their kernel ids (pid_t) to `tids`, so that the caller can see that they really sleep. */
+bool analyzer_is_stuck(struct analyzer *analyzer, uint32_t process, GArray *tids);
+
+/* The conclusions so far. More events may follow; they invalidate the result. */
+const struct analysis *analyzer_conclude(struct analyzer *analyzer);
+
+#endif
