@@ -1,0 +1,83 @@
+# `make` builds the command and the library; `make test` also builds and runs the tests.
+# Nothing here installs anything: scripts/demo and scripts/test fetch the missing packages.
+BUILD ?= build
+CFLAGS ?= -O2 -g
+CLANG_FORMAT ?= clang-format
+CLANG_TIDY ?= clang-tidy
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 $(WERROR)
+PACKAGES := glib-2.0 jansson libzstd libxxhash libdw libelf
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+SRC_CFLAGS := -std=gnu11 -Iinclude -Isrc -D_GNU_SOURCE -pthread $(WARNINGS) $(PACKAGE_CFLAGS)
+SRC_LIBS := $(shell pkg-config --libs $(PACKAGES)) -liberty -pthread
+TEST_CFLAGS := $(SRC_CFLAGS) -Itests -DSOURCE_ROOT='"$(CURDIR)"'
+TEST_LIBS := -lcriterion $(SRC_LIBS)
+
+SOURCES := $(filter-out src/cli/main.c,$(wildcard src/*/*.c src/*/*/*.c))
+SUPPORT_SOURCES := $(wildcard tests/support/*.c)
+TEST_SOURCES := $(wildcard tests/*_test.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+SUPPORT_OBJECTS := $(SUPPORT_SOURCES:%.c=$(BUILD)/%.o)
+TESTS := $(TEST_SOURCES:%.c=$(BUILD)/%)
+
+.PHONY: all tests test format check-format tidy clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/unravel $(BUILD)/libunravel.so
+
+-include preload/library.mk
+
+$(BUILD)/unravel: $(BUILD)/src/cli/main.o $(BUILD)/src.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(SRC_LIBS)
+
+# Appending to a new archive keeps objects of the same name from different folders.
+$(BUILD)/src.a: $(OBJECTS)
+	$(RM) $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/src/%.o: src/%.c
+	@mkdir -p $(@D)
+	$(CC) $(SRC_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/tests/%.o: tests/%.c
+	@mkdir -p $(@D)
+	$(CC) $(TEST_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/tests/support.a: $(SUPPORT_OBJECTS)
+	@mkdir -p $(@D)
+	$(RM) $@
+	$(AR) qcs $@ $^
+
+$(TESTS): %: %.o $(BUILD)/tests/support.a $(BUILD)/src.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(TEST_LIBS)
+
+tests: all $(TESTS)
+
+test: tests
+	@scripts/run-tests $(TESTS)
+
+C_FILES = $(shell find $(wildcard include preload src tests samples scripts) \
+	-name '*.[ch]' -o -name '*.cc')
+
+format:
+	$(CLANG_FORMAT) -i $(C_FILES)
+
+check-format:
+	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
+
+# One target per file, so that `make -j tidy` runs in parallel and `make tidy/FILE` checks one.
+# Samples and the programs that tests monitor are wrong on purpose, so they are left out.
+tidy: $(addprefix tidy/,$(SOURCES) src/cli/main.c $(SUPPORT_SOURCES) $(TEST_SOURCES) \
+	$(wildcard preload/*.c preload/*/*.c))
+
+tidy/preload/%:
+	@$(CLANG_TIDY) --quiet preload/$* -- $(PRELOAD_CFLAGS)
+
+tidy/%:
+	@$(CLANG_TIDY) --quiet $* -- $(TEST_CFLAGS)
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include $(wildcard $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) src/cli/main.c $(SUPPORT_SOURCES) \
+	$(TEST_SOURCES)))
