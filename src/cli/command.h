@@ -1,0 +1,24 @@
+/* command.h: what a subcommand is. Each has a file of its own and a row in main.c. */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include "cli/options.h"
+
+enum { EXIT_FINDINGS = 66, EXIT_NOT_EXECUTABLE = 126, EXIT_NOT_FOUND = 127 };
+
+enum operands { TAKES_PROGRAM, TAKES_TRACE, TAKES_ENVIRONMENT };
+
+struct command {
+    const char *name;
+    const char *summary; /* NULL: hidden */
+    const char *example;
+    enum operands operands;
+    unsigned option_groups;
+    /* Returns the exit status. */
+    int (*main)(const struct options *options);
+};
+
+extern const struct command run_command, record_command, analyze_command, info_command,
+    dump_command, collect_command;
+
+#endif

@@ -1,0 +1,83 @@
+/* dump.c: `unravel dump`. One line for each event that passes every filter. */
+#include "cli/command.h"
+#include "cli/message.h"
+#include "trace/batch.h"
+#include "trace/describe.h"
+
+struct dump {
+    const struct options *options;
+    uint64_t time;
+    GString *line;
+};
+
+static bool involves_thread(const struct event *event, uint64_t thread) {
+    if (event_info(event->kind)->traits & TRAIT_DEFINITION)
+        return false;
+    return event->thread == thread ||
+           (event->kind == EV_HANDOVER && event->earlier.thread == thread);
+}
+
+static bool involves_object(const struct event *event, uint64_t object) {
+    uint64_t length = 1;
+    if (event->kind == EV_HANDOVER || event->kind == EV_ATOMIC)
+        length = event->size;
+    else if (event->kind == EV_ALLOC || event->kind == EV_THREAD_REGION || event->kind == EV_BENIGN)
+        length = event->arg;
+    return object - event->object < MAX(length, 1) ||
+           (event->kind == EV_COND_WAIT && event->arg == object);
+}
+
+static bool is_wanted(const struct dump *dump, const struct event *event) {
+    const struct options *options = dump->options;
+    /* Every line shows the time, so those events add nothing unless they are asked for. */
+    return (options->kinds.active ? options->kinds.wanted[event->kind] : event->kind != EV_TIME) &&
+           dump->time >= options->since && dump->time <= options->until &&
+           (!options->process.active || event->process == options->process.value) &&
+           (!options->thread.active || involves_thread(event, options->thread.value)) &&
+           (!options->object.active || involves_object(event, options->object.value));
+}
+
+static void print_event(struct dump *dump, const struct event *event) {
+    const struct event_info *info = event_info(event->kind);
+    GString *line = dump->line;
+    uint64_t milliseconds = dump->time / NANOSECONDS_PER_MS;
+    g_string_printf(line, "%" G_GUINT64_FORMAT ".%03u p%u", milliseconds / 1000,
+                    (unsigned)(milliseconds % 1000), event->process);
+    if (!(info->traits & TRAIT_DEFINITION))
+        g_string_append_printf(line, " t%u @%" G_GUINT64_FORMAT, event->thread, event->position);
+    g_string_append(g_string_append_c(line, ' '), info->name);
+    event_describe(line, event);
+    if (event->stack)
+        g_string_append_printf(line, " stack=%u", event->stack);
+    puts(line->str);
+}
+
+static void consume(void *context, const struct event *events, size_t count) {
+    struct dump *dump = context;
+    for (const struct event *event = events; event < events + count && !ferror(stdout); event++) {
+        if (event->kind == EV_TIME)
+            dump->time = event->object;
+        if (is_wanted(dump, event))
+            print_event(dump, event);
+    }
+}
+
+static int dump_trace(const struct options *options) {
+    g_autoptr(GString) line = g_string_new(NULL);
+    struct dump dump = {.options = options, .line = line};
+    struct trace_summary trace;
+    GError *error = NULL;
+    if (!trace_read(options->operands[0], (struct event_sink){consume, &dump}, &trace, &error))
+        return complain(error);
+    int status = finish_output(0);
+    return status ? status : trace_status(options->operands[0], &trace);
+}
+
+const struct command dump_command = {
+    .name = "dump",
+    .summary = "Print the events of a trace, one to a line.",
+    .example = "unravel dump --thread=2 --kind=lock,unlock --since=1.5 unravel.trace",
+    .operands = TAKES_TRACE,
+    .option_groups = OPTIONS_FILTER,
+    .main = dump_trace,
+};

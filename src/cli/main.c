@@ -1,0 +1,110 @@
+/* main.c: finds the subcommand, checks its arguments and runs it. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/version.h"
+#include "cli/command.h"
+#include "cli/message.h"
+
+static const struct command *const commands[] = {
+    &run_command, &record_command, &analyze_command, &info_command, &dump_command, &collect_command,
+};
+
+static void print_overview(FILE *out) {
+    fputs("Usage: unravel COMMAND [OPTION...] ...\n"
+          "Finds data races and deadlocks in existing Linux programs, with no rebuild.\n\n"
+          "Commands:\n",
+          out);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (commands[i]->summary)
+            fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    fprintf(
+        out,
+        "\nExample:\n  %s\n\n"
+        "'unravel COMMAND --help' lists a command's options; 'unravel --version' the version.\n",
+        run_command.example);
+}
+
+static int print_help(const struct command *command) {
+    printf("Usage: unravel %s [OPTION...] %s\n%s\n\nOptions:\n", command->name,
+           command->operands == TAKES_PROGRAM ? "[--] PROGRAM [ARGUMENT...]" : "TRACE",
+           command->summary);
+    options_print_help(command->option_groups);
+    printf("\nExample:\n  %s\n", command->example);
+    return finish_output(0);
+}
+
+static bool check_operands(const struct command *command, char **operands, GError **error) {
+    if (!operands[0])
+        return fail(error, "%s needs %s, as in: %s", command->name,
+                    command->operands == TAKES_PROGRAM ? "a program" : "a trace", command->example);
+    if (command->operands == TAKES_TRACE && operands[1])
+        return fail(error, "%s takes one trace, but '%s' follows it", command->name, operands[1]);
+    return true;
+}
+
+static int run(const struct command *command, int argc, char **argv) {
+    if (command->operands == TAKES_ENVIRONMENT)
+        return command->main(NULL);
+    GError *error = NULL;
+    struct options options;
+    bool parsed = options_parse(&options, command->option_groups,
+                                command->operands == TAKES_PROGRAM, argc, argv, &error);
+    int status;
+    if (parsed && options.help)
+        status = print_help(command);
+    else if (parsed && check_operands(command, options.operands, &error))
+        status = command->main(&options);
+    else
+        status = complain(error);
+    options_clear(&options);
+    return status;
+}
+
+static int refuse_command(const char *word) {
+    const char *known[G_N_ELEMENTS(commands) + 3] = {"--help", "--version"}, **next = known + 2;
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (commands[i]->summary)
+            *next++ = commands[i]->name;
+    GError *error = NULL;
+    if (strchr(word, '/')) {
+        fail(&error, "unknown command '%s'; did you mean unravel run %s?", word, word);
+    } else {
+        fail(&error, "unknown %s '%s'", word[0] == '-' ? "option" : "command", word);
+        suggest(&error, word, "", known);
+    }
+    return complain(error);
+}
+
+/* Keeps our own files off descriptors 0 to 2. A program still finds those closed. */
+static void occupy_standard_descriptors(void) {
+    int descriptor;
+    do
+        descriptor = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+    if (descriptor >= 0)
+        close(descriptor);
+}
+
+int main(int argc, char **argv) {
+    occupy_standard_descriptors();
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_CANNOT_MONITOR;
+    }
+    if (g_str_equal(argv[1], "--version")) {
+        puts("unravel " UNRAVEL_VERSION);
+        return finish_output(0);
+    }
+    bool help = g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1]);
+    if (help && argc == 2) {
+        print_overview(stdout);
+        return finish_output(0);
+    }
+    const char *name = argv[help ? 2 : 1];
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (g_str_equal(name, commands[i]->name) && (commands[i]->summary || !help))
+            return help ? print_help(commands[i]) : run(commands[i], argc - 1, argv + 1);
+    return refuse_command(name);
+}

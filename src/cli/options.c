@@ -1,0 +1,201 @@
+/* options.c: one table gives each option's name, help and meaning. A new option is a new row. */
+#include "cli/options.h"
+
+#include <getopt.h>
+
+#include "base/error.h"
+#include "cli/command.h"
+#include "cli/message.h"
+
+/* Each reads `text` into the field of struct options that its row names. */
+typedef bool reader(void *field, const char *text, GError **error);
+
+static bool read_flag(void *field, const char *text G_GNUC_UNUSED, GError **error G_GNUC_UNUSED) {
+    return *(bool *)field = true;
+}
+
+static bool read_path(void *field, const char *text, GError **error) {
+    *(const char **)field = text;
+    return *text || fail(error, "the name is empty");
+}
+
+static bool read_paths(void *field, const char *text, GError **error) {
+    g_ptr_array_add(*(GPtrArray **)field, (char *)text);
+    return read_path(&text, text, error);
+}
+
+static bool read_format(void *field, const char *text, GError **error) {
+    return report_format_parse(text, field, error);
+}
+
+static bool read_status(void *field, const char *text, GError **error) {
+    guint64 status;
+    if (!g_ascii_string_to_unsigned(text, 10, 0, UINT8_MAX, &status, NULL))
+        return fail(error, "'%s' is not a number from 0 to 255", text);
+    *(int *)field = (int)status;
+    return true;
+}
+
+static bool read_level(void *field, const char *text, GError **error) {
+    bool full = g_str_equal(text, "full");
+    *(enum level *)field = full ? LEVEL_FULL : LEVEL_SYNC;
+    return full || g_str_equal(text, "sync") || fail(error, "'%s' is neither sync nor full", text);
+}
+
+static bool read_selection(void *field, const char *text, GError **error) {
+    struct selection *selection = field;
+    bool hex = g_str_has_prefix(text, "0x");
+    selection->active = g_ascii_string_to_unsigned(hex ? text + 2 : text, hex ? 16 : 10, 0,
+                                                   UINT64_MAX, &selection->value, NULL);
+    return selection->active || fail(error, "'%s' is not a number", text);
+}
+
+static bool read_seconds(void *field, const char *text, GError **error) {
+    char *end;
+    double seconds = g_ascii_strtod(text, &end);
+    if (end == text || *end || !(seconds >= 0 && seconds < 1e10))
+        return fail(error, "'%s' is not a number of seconds", text);
+    *(uint64_t *)field = (uint64_t)(seconds * 1e6 + 0.25) * 1000;
+    return true;
+}
+
+static bool read_kinds(void *field, const char *text, GError **error) {
+#define AS_NAME(id, tag, name, traits) name,
+#define AS_TAG(id, tag, name, traits) tag,
+    static const char *const names[] = {EVENT_KINDS(AS_NAME) NULL};
+    static const uint8_t tags[] = {EVENT_KINDS(AS_TAG)};
+    struct kind_selection *selection = field;
+    g_auto(GStrv) words = g_strsplit(text, ",", -1);
+    for (char **word = words; *word; word++) {
+        size_t i = 0;
+        while (i < G_N_ELEMENTS(tags) && !g_str_equal(names[i], *word))
+            i++;
+        if (i == G_N_ELEMENTS(tags)) {
+            fail(error, "'%s' is not a kind of event", *word);
+            suggest(error, *word, "", names);
+            return false;
+        }
+        selection->active = selection->wanted[tags[i]] = true;
+    }
+    return selection->active || fail(error, "no kind is named");
+}
+
+#define FIELD(name) offsetof(struct options, name)
+
+static const struct option_row {
+    const char *name;
+    char letter;
+    unsigned group; /* 0: every command */
+    const char *value;
+    reader *read;
+    size_t field;
+    const char *help;
+} rows[] = {
+    {"output", 'o', OPTIONS_OUTPUT, "FILE", read_path, FIELD(output),
+     "keep the trace in FILE; %p stands for the pid"},
+    {"level", 0, OPTIONS_LEVEL, "sync|full", read_level, FIELD(level),
+     "threads and locks only (the default), or memory too"},
+    {"format", 0, OPTIONS_REPORT, "FORMAT", read_format, FIELD(format),
+     "text (the default), json or sarif"},
+    {"report", 0, OPTIONS_REPORT, "FILE", read_path, FIELD(report),
+     "write the report to FILE; %p stands for the pid"},
+    {"suppressions", 0, OPTIONS_REPORT, "FILE", read_paths, FIELD(suppressions),
+     "hide the findings that match a rule in FILE; may be repeated"},
+    {"baseline", 0, OPTIONS_REPORT, "REPORT", read_path, FIELD(baseline),
+     "do not fail for the findings in an earlier JSON report"},
+    {"symbols", 0, OPTIONS_REPORT, "DIR", read_paths, FIELD(symbols),
+     "also look in DIR for binaries and debug files; may be repeated"},
+    {"strict", 0, OPTIONS_REPORT, NULL, read_flag, FIELD(strict), "count notes as errors"},
+    {"exit-code", 0, OPTIONS_REPORT, "N", read_status, FIELD(exit_code),
+     "exit with N instead of 66 when there are errors"},
+    {"process", 0, OPTIONS_FILTER, "N", read_selection, FIELD(process), "only this process"},
+    {"thread", 0, OPTIONS_FILTER, "N", read_selection, FIELD(thread),
+     "only this thread's events, and hand-overs from it"},
+    {"object", 0, OPTIONS_FILTER, "ADDRESS", read_selection, FIELD(object),
+     "only events on this object, or on memory that holds it"},
+    {"kind", 0, OPTIONS_FILTER, "KIND,...", read_kinds, FIELD(kinds), "only these kinds of event"},
+    {"since", 0, OPTIONS_FILTER, "SECONDS", read_seconds, FIELD(since),
+     "only from this long after the start"},
+    {"until", 0, OPTIONS_FILTER, "SECONDS", read_seconds, FIELD(until),
+     "only up to this long after the start"},
+    {"help", 'h', 0, NULL, read_flag, FIELD(help), "show this help"},
+};
+
+enum { ROW_COUNT = G_N_ELEMENTS(rows), FIRST_ROW_CODE = 256 };
+
+static bool applies(const struct option_row *row, unsigned groups) {
+    return row->group == 0 || row->group & groups;
+}
+
+static int code_of(const struct option_row *row) {
+    return row->letter ? row->letter : FIRST_ROW_CODE + (int)(row - rows);
+}
+
+static const struct option_row *row_of(int code, unsigned groups) {
+    for (const struct option_row *row = rows; row < rows + ROW_COUNT; row++)
+        if (applies(row, groups) && code_of(row) == code)
+            return row;
+    return NULL;
+}
+
+/* Says why getopt_long() refused an option, given the last argument that it finished with. */
+static bool refuse(const char *argument, unsigned groups, GError **error) {
+    const struct option_row *row = row_of(optopt, groups);
+    if (row)
+        return fail(error, "--%s %s", row->name, row->value ? "needs a value" : "takes no value");
+    if (optopt)
+        return fail(error, "unknown option -%c", optopt);
+    const char *names[ROW_COUNT + 1] = {0}, **next = names;
+    for (row = rows; row < rows + ROW_COUNT; row++)
+        if (applies(row, groups))
+            *next++ = row->name;
+    g_autofree char *name = g_strndup(argument + 2, strcspn(argument + 2, "="));
+    fail(error, "unknown option --%s", name);
+    suggest(error, name, "--", names);
+    return false;
+}
+
+bool options_parse(struct options *options, unsigned groups, bool stop_at_operand, int argc,
+                   char **argv, GError **error) {
+    *options = (struct options){.suppressions = g_ptr_array_new_null_terminated(1, NULL, true),
+                                .symbols = g_ptr_array_new_null_terminated(1, NULL, true),
+                                .exit_code = EXIT_FINDINGS,
+                                .level = LEVEL_SYNC,
+                                .until = UINT64_MAX};
+    struct option longs[ROW_COUNT + 1] = {0}, *next = longs;
+    g_autoptr(GString) letters = g_string_new(stop_at_operand ? "+:" : ":");
+    for (const struct option_row *row = rows; row < rows + ROW_COUNT; row++) {
+        if (!applies(row, groups))
+            continue;
+        *next++ = (struct option){row->name, row->value != NULL, NULL, code_of(row)};
+        if (row->letter)
+            g_string_append_printf(letters, "%c%s", row->letter, row->value ? ":" : "");
+    }
+    optind = 0;
+    for (int code; (code = getopt_long(argc, argv, letters->str, longs, NULL)) != -1;) {
+        const struct option_row *row = row_of(code, groups);
+        if (!row)
+            return refuse(argv[optind - 1], groups, error);
+        if (!row->read((char *)options + row->field, optarg, error)) {
+            g_prefix_error(error, "--%s: ", row->name);
+            return false;
+        }
+    }
+    options->operands = argv + optind;
+    return true;
+}
+
+void options_clear(struct options *options) {
+    g_clear_pointer(&options->suppressions, g_ptr_array_unref);
+    g_clear_pointer(&options->symbols, g_ptr_array_unref);
+}
+
+void options_print_help(unsigned groups) {
+    for (const struct option_row *row = rows; row < rows + ROW_COUNT; row++) {
+        if (!applies(row, groups))
+            continue;
+        char letter[] = {'-', row->letter, ',', '\0'};
+        g_autofree char *form = g_strjoin("=", row->name, row->value, NULL);
+        printf("  %3s --%-18s %s\n", row->letter ? letter : "", form, row->help);
+    }
+}

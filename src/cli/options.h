@@ -1,0 +1,50 @@
+/* options.h: the options of every command, from the command line or UNRAVEL_OPTIONS. */
+#ifndef CLI_OPTIONS_H
+#define CLI_OPTIONS_H
+
+#include "report/report.h"
+
+enum option_group {
+    OPTIONS_REPORT = 1,
+    OPTIONS_OUTPUT = 2,
+    OPTIONS_LEVEL = 4,
+    OPTIONS_FILTER = 8,
+};
+
+struct selection {
+    bool active;
+    uint64_t value;
+};
+
+struct kind_selection {
+    bool active;
+    bool wanted[UINT8_MAX + 1];
+};
+
+struct options {
+    char **operands; /* NULL-terminated */
+    bool help;
+
+    enum report_format format;
+    const char *report;
+    GPtrArray *suppressions, *symbols; /* paths, NULL-terminated */
+    const char *baseline;
+    bool strict;
+    int exit_code;
+
+    const char *output;
+    enum level level;
+
+    struct selection process, thread, object;
+    struct kind_selection kinds;
+    uint64_t since, until; /* nanoseconds */
+};
+
+/* Options may follow operands, unless `stop_at_operand`. The result points into `argv`. */
+bool options_parse(struct options *options, unsigned groups, bool stop_at_operand, int argc,
+                   char **argv, GError **error);
+void options_clear(struct options *options);
+
+void options_print_help(unsigned groups);
+
+#endif

@@ -1,0 +1,35 @@
+/* reporter.h: an analyzer, with all that the options say about its report. */
+#ifndef CLI_REPORTER_H
+#define CLI_REPORTER_H
+
+#include <sys/types.h>
+
+#include "analyze/analyzer.h"
+#include "cli/options.h"
+
+struct reporter {
+    struct analyzer *analyzer;
+    const struct options *options;
+    struct suppressions *suppressions;
+    struct baseline *baseline;
+    char *path; /* NULL: the default stream */
+    FILE *out;
+    bool appends;    /* the file is also our standard output or error */
+    size_t reported; /* 1 + the findings and blind spots in the last report, or 0 */
+    unsigned errors; /* in the last report */
+};
+
+/* Reads the inputs and creates the report's file, so that a mistake shows before any work is done.
+ * Clear the reporter afterwards, even if this fails. */
+bool reporter_open(struct reporter *reporter, const struct options *options, FILE *default_out,
+                   pid_t pid, GError **error);
+void reporter_clear(struct reporter *reporter);
+
+/* Reports on the events so far. A later call replaces the report in a file of its own, and
+ * elsewhere writes it again only if there is more to say. */
+bool reporter_write(struct reporter *reporter, GError **error);
+
+/* The status for errors if the last report had any, else `otherwise`. */
+int reporter_status(const struct reporter *reporter, int otherwise);
+
+#endif

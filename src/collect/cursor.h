@@ -1,0 +1,67 @@
+/* cursor.h: the collector's private view of one ring, and where that ring stands in the merge. */
+#ifndef COLLECT_CURSOR_H
+#define COLLECT_CURSOR_H
+
+#include <sys/types.h>
+
+#include "protocol/channel.h"
+#include "trace/batch.h"
+
+enum cursor_wait { WAIT_NONE, WAIT_TURN, WAIT_TICKET, WAIT_THREAD };
+
+struct cursor {
+    struct ring *ring; /* NULL: the ring is not in use, as far as we know */
+    const struct record *slots;
+    uint32_t head;     /* as last read. Invariant: head - tail <= RING_SLOTS */
+    uint32_t tail;     /* the next record to merge */
+    uint32_t released; /* the tail that the producer knows of */
+    uint32_t thread;
+    uint64_t position; /* of the last record merged */
+    bool closed;       /* `head` is final */
+
+    uint8_t wait;           /* enum cursor_wait */
+    bool impatient;         /* its next hand-over no longer waits for its equals */
+    bool delaying;          /* it is in its stream's list of that name */
+    struct cursor *next;    /* in the queue for a turn, or among those that await a ticket */
+    uint64_t need;          /* the stripe and ticket, or the other thread's rank, that it awaits */
+    struct cursor *awaited; /* WAIT_THREAD */
+    struct cursor *left, *right; /* WAIT_THREAD: its place in `awaited->waiters` */
+    struct cursor *waiters;      /* a heap, least `need` first */
+    uint64_t stalled_for;        /* nanoseconds with a full ring and no progress */
+
+    pid_t tid;     /* between the thread's start and end events, else 0 */
+    bool spinning; /* its last ordered event was a block on a spinlock */
+};
+
+static inline const struct record *cursor_slot(const struct cursor *cursor, uint32_t index) {
+    return &cursor->slots[index % RING_SLOTS];
+}
+
+/* A copy, so that what has been checked cannot change. */
+static inline struct record cursor_front(const struct cursor *cursor) {
+    struct record record = *cursor_slot(cursor, cursor->tail);
+    atomic_signal_fence(memory_order_seq_cst);
+    return record;
+}
+
+static inline uint64_t cursor_extend(const struct cursor *cursor, uint32_t low_bits) {
+    return cursor->position + (uint32_t)(low_bits - (uint32_t)cursor->position);
+}
+
+void cursor_open(struct cursor *cursor, struct channel *channel, uint32_t index);
+
+/* Reads the head again. False if it is impossible. */
+bool cursor_refresh(struct cursor *cursor);
+
+/* Commits the batch's next event with the text that follows the front record, and steps over
+ * both. False if the text is too long or not all there. */
+bool cursor_take_text(struct cursor *cursor, struct batch *batch);
+
+/* Gives the merged slots back to the producer. */
+void cursor_release(struct cursor *cursor);
+/* Gives every published slot back, unread. */
+void cursor_discard(struct cursor *cursor);
+/* Gives the ring back for another thread to take. */
+void cursor_close(struct cursor *cursor);
+
+#endif

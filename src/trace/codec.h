@@ -1,0 +1,25 @@
+/* codec.h: events to the bytes of one chunk, and back. Times are kept to the millisecond. */
+#ifndef TRACE_CODEC_H
+#define TRACE_CODEC_H
+
+#include "trace/format.h"
+#include "trace/model.h"
+
+enum { ENCODER_BUCKETS = 2 * MODEL_SITES, ENCODED_EVENT_MAX = EVENT_TEXT_MAX + 128 };
+
+struct encoder {
+    size_t size;
+    uint16_t buckets[ENCODER_BUCKETS]; /* 1 + a site, or 0 */
+    struct model model;
+    uint8_t bytes[CHUNK_RAW_MAX];
+};
+
+void encoder_reset(struct encoder *encoder);
+/* Returns how many of the events fitted into the chunk. */
+size_t encoder_add(struct encoder *encoder, const struct event *events, size_t count);
+
+/* Adds a chunk's events to the batch. Returns NULL, or what is wrong with the first bad one. */
+const char *decode_chunk(struct model *model, const uint8_t *bytes, size_t size,
+                         struct batch *batch);
+
+#endif

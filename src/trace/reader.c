@@ -1,0 +1,100 @@
+/* reader.c: checks and decodes a trace, one chunk at a time, in constant memory.
+ * Invariant: nothing after a bad chunk is used, because events that follow a lost unlock or join
+ * would show races that never happened. */
+#include "trace/reader.h"
+
+#include <stdio.h>
+#include <zstd.h>
+
+#include "base/error.h"
+#include "trace/codec.h"
+
+struct reader {
+    FILE *file;
+    ZSTD_DCtx *decompressor;
+    struct batch batch;
+    struct model model;
+    uint8_t frame[CHUNK_STORED_MAX];
+    uint8_t raw[CHUNK_RAW_MAX];
+};
+
+static bool read_header(FILE *file, const char *path, struct trace_summary *summary,
+                        GError **error) {
+    struct trace_header header = {0};
+    size_t size = fread(&header, 1, sizeof header, file);
+    if (ferror(file))
+        return fail_errno(error, "cannot read %s", path);
+    if (memcmp(header.magic, TRACE_MAGIC, sizeof header.magic) != 0)
+        return fail(error, "%s is not an unravel trace", path);
+    if (size == sizeof header && header.version > TRACE_VERSION)
+        return fail(error, "%s is a version %u trace, and this unravel reads only version %d", path,
+                    header.version, TRACE_VERSION);
+    if (size < sizeof header || header.checksum != trace_header_checksum(&header) ||
+        (header.level != LEVEL_SYNC && header.level != LEVEL_FULL))
+        return fail(error, "%s: the header, at byte 0, is damaged", path);
+    *summary = (struct trace_summary){header.version, header.level, sizeof header, 0, false};
+    return true;
+}
+
+static const char *why_short(FILE *file) {
+    return ferror(file) ? g_strerror(errno) : "it was cut short, or is still being written";
+}
+
+/* Returns NULL, or what is wrong. */
+static const char *read_chunk(struct reader *reader, struct trace_summary *summary) {
+    struct chunk_header header;
+    if (fread(&header, sizeof header, 1, reader->file) != 1)
+        return why_short(reader->file);
+    if (header.size > CHUNK_STORED_MAX)
+        return "a chunk's size is impossible";
+    if (fread(reader->frame, 1, header.size, reader->file) != header.size)
+        return why_short(reader->file);
+    if (header.checksum != chunk_checksum(&header, reader->frame))
+        return "a chunk's checksum is wrong";
+    if (header.number != (uint32_t)summary->chunks)
+        return "a chunk is missing";
+    if (header.size == 0) {
+        summary->bytes += sizeof header;
+        summary->whole = fgetc(reader->file) == EOF;
+        return summary->whole ? NULL : "more follows its end marker";
+    }
+    size_t size = ZSTD_decompressDCtx(reader->decompressor, reader->raw, sizeof reader->raw,
+                                      reader->frame, header.size);
+    if (ZSTD_isError(size))
+        return "a chunk does not decompress";
+    const char *fault = decode_chunk(&reader->model, reader->raw, size, &reader->batch);
+    if (!fault) {
+        summary->bytes += sizeof header + header.size;
+        summary->chunks++;
+    }
+    return fault;
+}
+
+static void read_chunks(FILE *file, const char *path, struct event_sink sink,
+                        struct trace_summary *summary) {
+    g_autofree struct reader *reader = g_new0(struct reader, 1);
+    reader->file = file;
+    reader->decompressor = ZSTD_createDCtx();
+    reader->batch.sink = sink;
+    const char *fault = NULL;
+    while (!fault && !summary->whole)
+        fault = read_chunk(reader, summary);
+    if (fault)
+        batch_add_unobserved(&reader->batch, 0,
+                             "The trace %s cannot be read from byte %" G_GUINT64_FORMAT " on: %s.",
+                             path, summary->bytes, fault);
+    batch_flush(&reader->batch);
+    ZSTD_freeDCtx(reader->decompressor);
+}
+
+bool trace_read(const char *path, struct event_sink sink, struct trace_summary *summary,
+                GError **error) {
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return fail_errno(error, "cannot read %s", path);
+    bool is_trace = read_header(file, path, summary, error);
+    if (is_trace)
+        read_chunks(file, path, sink, summary);
+    fclose(file);
+    return is_trace;
+}
