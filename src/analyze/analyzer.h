@@ -9,6 +9,10 @@ struct analyzer;
 struct analyzer *analyzer_new(void);
 void analyzer_free(struct analyzer *analyzer);
 
+/* Once the heap has grown by this much, the remaining events go unobserved. The default is half of
+ * the machine's memory. */
+void analyzer_limit_memory(struct analyzer *analyzer, size_t bytes);
+
 /* Accepts any events: a stream that makes no sense is reported as unobserved. */
 struct event_sink analyzer_sink(struct analyzer *analyzer);
 

@@ -1,0 +1,227 @@
+/* channels.c: follows the objects that pass order on. An object outlives its destruction for as
+ * long as a thread that it woke has yet to leave it. */
+#include "analyze/channels.h"
+
+#include "analyze/flags.h"
+#include "analyze/misuse.h"
+#include "analyze/order.h"
+#include "analyze/threads.h"
+
+static struct channel *new_channel(struct process *process, unsigned type) {
+    struct channel *channel = pool_take(&process->channel_pool, sizeof *channel);
+    memset(channel, 0, sizeof *channel);
+    channel->references = 1;
+    channel->type = (uint8_t)type;
+    return channel;
+}
+
+static struct channel *channel_get(struct process *process, uint64_t object, unsigned type) {
+    struct map_entry *entry = map_insert(&process->channels, channel_key(object, type));
+    if (!entry->value)
+        entry->value = new_channel(process, type);
+    return entry->value;
+}
+
+static void drop_channel(struct process *process, struct channel *channel) {
+    while (channel && !--channel->references) {
+        struct channel *round = channel->type == OBJECT_BARRIER ? channel->barrier.round : NULL;
+        tree_drop(&process->forest, channel->clock.tree);
+        lasting_clear(process, &channel->lasting);
+        pool_recycle(&process->channel_pool, channel);
+        channel = round;
+    }
+}
+
+/* NULL if a nonsensical address shares its key with an object of another type. */
+static struct channel *typed_channel(struct process *process, uint64_t object, unsigned type) {
+    struct channel *channel = channel_get(process, object, type);
+    if (channel->type == type)
+        return channel;
+    note_damage(process->run);
+    return NULL;
+}
+
+void channels_forget(struct process *process, uint64_t object, unsigned type) {
+    drop_channel(process, channel_find(process, object, type));
+    map_remove(&process->channels, channel_key(object, type));
+}
+
+void channels_clear(struct process *process) {
+    table_clear(&process->channels);
+    pool_clear(&process->channel_pool);
+}
+
+static bool orders_for_certain(const struct channel *channel) {
+    return channel->type != CHANNEL_ATOMIC && channel->type != OBJECT_FUTEX;
+}
+
+static void release(struct process *process, struct thread *thread, struct channel *channel) {
+    clock_add(&process->forest, &channel->clock, &thread->clock);
+    lasting_join(process, &channel->lasting, lasting_publish(process, thread),
+                 orders_for_certain(channel));
+}
+
+static void acquire(struct process *process, struct thread *thread, const struct channel *channel) {
+    order_acquire(process, thread, &channel->clock);
+    lasting_join(process, &thread->lasting, &channel->lasting, orders_for_certain(channel));
+}
+
+void channels_on_init(struct process *process, const struct event *event) {
+    enum object_type type = object_type_of(event->flags);
+    channels_forget(process, event->object, type);
+    if (type == OBJECT_BARRIER)
+        channel_get(process, event->object, type)->barrier.count = event->arg;
+    else if (type == OBJECT_SEMAPHORE)
+        channel_get(process, event->object, type)->semaphore_value = event->arg;
+}
+
+void channels_on_destroy(struct process *process, struct thread *thread,
+                         const struct event *event) {
+    enum object_type type = object_type_of(event->flags);
+    const struct channel *channel = channel_find(process, event->object, type);
+    if (channel && channel->type == OBJECT_CONDITION && channel->condition.waiters)
+        misuse_destroy_awaited(process, thread, event, channel);
+    /* Other processes may have completed the round. */
+    if (channel && channel->type == OBJECT_BARRIER && channel->barrier.round &&
+        channel->barrier.count && !(event->flags & SYNC_EXTERNAL))
+        misuse_destroy_awaited(process, thread, event, channel->barrier.round);
+    channels_forget(process, event->object, type);
+}
+
+void channels_on_release(struct process *process, struct thread *thread,
+                         const struct event *event) {
+    struct channel *channel = channel_get(process, event->object, object_type_of(event->flags));
+    release(process, thread, channel);
+    if (channel->type == OBJECT_SEMAPHORE)
+        channel->semaphore_value++;
+}
+
+void channels_on_acquire(struct process *process, struct thread *thread,
+                         const struct event *event) {
+    struct channel *channel = channel_find(process, event->object, object_type_of(event->flags));
+    if (!channel)
+        return;
+    acquire(process, thread, channel);
+    if (channel->type == OBJECT_SEMAPHORE && channel->semaphore_value)
+        channel->semaphore_value--;
+}
+
+void channels_on_atomic(struct process *process, struct thread *thread, const struct event *event) {
+    size_t known = process->channels.count;
+    struct channel *word = channel_get(process, event->object, CHANNEL_ATOMIC);
+    bool fresh = event->flags & ATOMIC_FRESH;
+    if (fresh || process->channels.count > known)
+        flags_on_atomic_word(process, thread, event);
+    if (!fresh && event->flags & ATOMIC_ACQUIRES)
+        acquire(process, thread, word);
+    if (fresh || (event->flags & ATOMIC_RELEASES && event->flags & ATOMIC_REPLACES)) {
+        clock_assign(&process->forest, &word->clock, &(struct clock){0});
+        lasting_clear(process, &word->lasting);
+    }
+    if (event->flags & ATOMIC_RELEASES)
+        release(process, thread, word);
+}
+
+bool channel_detains(const struct thread *thread) {
+    const struct channel *channel = thread->waits_in;
+    if (waits_with_mutex(thread))
+        return thread->wait_round == channel->condition.round;
+    return channel && !channel->round.complete;
+}
+
+static void wake_all_if_signalled(struct channel *channel) {
+    if (channel->condition.signals < channel->condition.waiters)
+        return;
+    channel->condition.round++;
+    channel->condition.waiters = channel->condition.signals = 0;
+}
+
+void channels_stop_waiting(struct process *process, struct thread *thread) {
+    if (waits_with_mutex(thread) && channel_detains(thread)) {
+        thread->waits_in->condition.waiters--;
+        wake_all_if_signalled(thread->waits_in);
+    }
+    drop_channel(process, thread->waits_in);
+    thread->waits_in = NULL;
+}
+
+static void start_waiting(struct thread *thread, struct channel *channel,
+                          const struct event *event) {
+    channel->references++;
+    thread->waits_in = channel;
+    thread->wait_stack = event->stack;
+}
+
+void channels_on_wait(struct process *process, struct thread *thread, const struct event *event) {
+    channels_stop_waiting(process, thread);
+    struct channel *channel = typed_channel(process, event->object, OBJECT_CONDITION);
+    if (!channel)
+        return;
+    /* Shared memory may show one mutex at two addresses. */
+    if (channel->condition.waiters && channel->condition.mutex != event->arg &&
+        !(event->flags & SYNC_EXTERNAL))
+        misuse_second_mutex(process, thread, event, channel);
+    if (!channel->condition.waiters++)
+        channel->condition.mutex = event->arg;
+    start_waiting(thread, channel, event);
+    thread->wait_round = channel->condition.round;
+    thread->wait_mutex = event->arg;
+}
+
+void channels_on_wake(struct process *process, struct thread *thread, const struct event *event) {
+    if (!waits_with_mutex(thread))
+        return;
+    struct channel *channel = thread->waits_in;
+    if (!event->arg) {
+        lasting_join(process, &thread->lasting, &channel->lasting, true);
+        if (channel_detains(thread) && channel->condition.signals)
+            channel->condition.signals--;
+    }
+    channels_stop_waiting(process, thread);
+}
+
+void channels_on_signal(struct process *process, struct thread *thread, const struct event *event) {
+    struct channel *channel = typed_channel(process, event->object, OBJECT_CONDITION);
+    if (!channel)
+        return;
+    lasting_join(process, &channel->lasting, lasting_publish(process, thread), true);
+    channel->condition.signals =
+        event->arg ? channel->condition.waiters : channel->condition.signals + 1;
+    wake_all_if_signalled(channel);
+}
+
+static void complete_round(struct process *process, struct channel *barrier) {
+    barrier->barrier.round->round.complete = true;
+    drop_channel(process, barrier->barrier.round);
+    barrier->barrier.round = NULL;
+}
+
+void channels_on_arrive(struct process *process, struct thread *thread, const struct event *event) {
+    channels_stop_waiting(process, thread);
+    struct channel *barrier = typed_channel(process, event->object, OBJECT_BARRIER);
+    if (!barrier)
+        return;
+    if (!barrier->barrier.round)
+        barrier->barrier.round = new_channel(process, CHANNEL_BARRIER_ROUND);
+    struct channel *round = barrier->barrier.round;
+    release(process, thread, round);
+    start_waiting(thread, round, event);
+    /* Without its count, only a departure shows that a round is complete. */
+    uint8_t external = barrier->barrier.count ? event->flags & SYNC_EXTERNAL : SYNC_EXTERNAL;
+    thread_block(thread, event, OBJECT_BARRIER | external);
+    if (++round->round.arrived == barrier->barrier.count)
+        complete_round(process, barrier);
+}
+
+void channels_on_leave(struct process *process, struct thread *thread, const struct event *event) {
+    struct channel *round = thread->waits_in;
+    if (!round || round->type != CHANNEL_BARRIER_ROUND)
+        return;
+    if (!round->round.complete) {
+        struct channel *barrier = typed_channel(process, event->object, OBJECT_BARRIER);
+        if (barrier && barrier->barrier.round == round)
+            complete_round(process, barrier);
+    }
+    acquire(process, thread, round);
+    channels_stop_waiting(process, thread);
+}

@@ -1,0 +1,33 @@
+/* flags.h: grades races between plain words, which is what atomic loads and stores look like.
+ * The evidence may come after the race, so these candidates become findings late. */
+#ifndef ANALYZE_FLAGS_H
+#define ANALYZE_FLAGS_H
+
+#include "analyze/process.h"
+
+/* An unordered hand-over between two plain words. True while its word has yet to show whether it
+ * is a flag; if so, its edge goes through flags_acquire_unproven(). */
+bool flags_on_candidate(struct process *process, const struct thread *thread,
+                        const struct event *handover);
+void flags_acquire_unproven(struct process *process, struct thread *thread,
+                            const struct clock *clock, const struct event *handover);
+
+/* An ordered hand-over, whose earlier access was at `time` in `slot`. */
+void flags_on_ordered(struct process *process, struct thread *thread, uint32_t slot, uint64_t time,
+                      const struct event *handover);
+
+/* A thread with unproven edges acquires something else. */
+void flags_note_acquire(struct process *process, struct thread *thread, const struct clock *clock);
+
+/* A word has become known to synchronise. */
+void flags_on_atomic_word(struct process *process, const struct thread *thread,
+                          const struct event *event);
+void flags_on_thread_end(struct process *process, struct thread *thread);
+
+/* Adds the candidates that still stand to `causes`. */
+void flags_conclude(struct process *process, struct causes *causes);
+
+void flags_init(struct process *process);
+void flags_clear(struct process *process);
+
+#endif

@@ -1,0 +1,295 @@
+/* lock_cycles.c: searches for attempts that could all block at once, each on a lock of the next.
+ *
+ * They must be by different threads, hold no lock in common (but for reading), and be unordered
+ * once the accident of who won each lock is set aside. The attempts are replayed in order, each
+ * against the latest so far of every other nesting, and only where the plain lock graph has a
+ * cycle: a program with one lock order pays for one linear pass. */
+#include "analyze/lock_cycles.h"
+
+#include "analyze/evidence.h"
+#include "analyze/graph.h"
+#include "analyze/locations.h"
+#include "analyze/lock_order.h"
+#include "analyze/stacks.h"
+
+/* No single attempt may use up the credit of the others. */
+enum { STEPS_PER_SEARCH = 1 << 23 };
+
+struct step {
+    const struct attempt *attempt;
+    uint32_t next_link;
+};
+
+/* How the attempts on the path hold a lock. */
+struct holders {
+    int32_t writers, readers;
+};
+
+struct search {
+    struct process *process;
+    struct lock_order *order;
+    uint32_t *components; /* of the locks, and after them of the nestings */
+    struct digraph links; /* from a lock to the nestings that hold it and await another */
+    uint32_t *current;    /* each nesting's latest attempt so far */
+    struct holders *holders;
+    bool *slot_on_path;
+    struct step *path;
+    uint32_t length;
+    int32_t lost_gates;
+    int64_t steps_left;
+};
+
+static const struct nesting *nesting_of(const struct search *search,
+                                        const struct attempt *attempt) {
+    return nesting_at(search->order, attempt->nesting);
+}
+
+static uint32_t *find_components(const struct lock_order *order) {
+    struct digraph graph = digraph_new();
+    uint32_t base = order->nodes->len;
+    for (uint32_t i = 1; i < order->nestings->len; i++) {
+        const struct nesting *nesting = nesting_at(order, i);
+        digraph_add(&graph, nesting->node, base + i);
+        if (nesting->parent)
+            digraph_add(&graph, base + nesting->parent, base + i);
+        if (nesting->attempt)
+            digraph_add(&graph, base + nesting->parent, nesting->node);
+    }
+    digraph_index(&graph, base + order->nestings->len);
+    uint32_t *components = digraph_cycles(&graph);
+    digraph_clear(&graph);
+    return components;
+}
+
+/* Whether a cycle leads from the locks of `holding` to `node` and back. */
+static bool on_cycle(const struct search *search, uint32_t holding, uint32_t node) {
+    return search->components[node] &&
+           search->components[node] == search->components[search->order->nodes->len + holding];
+}
+
+static void link_nestings(struct search *search) {
+    struct lock_order *order = search->order;
+    for (uint32_t i = 1; i < order->nestings->len; i++) {
+        const struct nesting *nesting = nesting_at(order, i);
+        for (uint32_t held = nesting->parent;
+             nesting->attempt && on_cycle(search, held, nesting->node);
+             held = nesting_at(order, held)->parent) {
+            if (order->credit <= 0) {
+                lock_order_give_up(search->process);
+                return;
+            }
+            order->credit -= 8;
+            if (on_cycle(search, held, nesting_at(order, held)->node))
+                digraph_add(&search->links, nesting_at(order, held)->node, i);
+        }
+    }
+}
+
+static void count_holds(struct search *search, const struct attempt *attempt, int32_t change) {
+    for (uint32_t i = nesting_of(search, attempt)->parent; i; search->steps_left--) {
+        const struct nesting *held = nesting_at(search->order, i);
+        struct holders *holders = &search->holders[held->node];
+        *(held->flags & SYNC_READER ? &holders->readers : &holders->writers) += change;
+        i = held->parent;
+    }
+    search->slot_on_path[attempt->thread->clock.slot] = change > 0;
+    search->lost_gates += attempt->lost_gate ? change : 0;
+}
+
+static void push(struct search *search, const struct attempt *attempt) {
+    count_holds(search, attempt, 1);
+    search->path[search->length++] =
+        (struct step){attempt, search->links.first[nesting_of(search, attempt)->node]};
+}
+
+static void pop(struct search *search) {
+    count_holds(search, search->path[--search->length].attempt, -1);
+}
+
+/* Whether `waiter` would block on a lock that `holder` holds. */
+static bool blocks(struct search *search, const struct attempt *holder,
+                   const struct attempt *waiter) {
+    const struct nesting *wanted = nesting_of(search, waiter);
+    for (uint32_t i = nesting_of(search, holder)->parent; i; search->steps_left--) {
+        const struct nesting *held = nesting_at(search->order, i);
+        if (held->node == wanted->node)
+            return modes_exclude(held->flags, wanted->flags);
+        i = held->parent;
+    }
+    return false;
+}
+
+static bool shares_a_gate(struct search *search, const struct attempt *attempt) {
+    for (uint32_t i = nesting_of(search, attempt)->parent; i; search->steps_left--) {
+        const struct nesting *held = nesting_at(search->order, i);
+        const struct holders *holders = &search->holders[held->node];
+        if (holders->writers || (holders->readers && !(held->flags & SYNC_READER)))
+            return true;
+        i = held->parent;
+    }
+    return attempt->lost_gate && search->lost_gates;
+}
+
+static bool follows(const struct tree *knowledge, const struct attempt *other) {
+    return tree_get(knowledge, other->thread->clock.slot) >= other->time;
+}
+
+static bool are_ordered(const struct attempt *first, const struct attempt *second) {
+    return follows(first->order.certain, second) || follows(second->order.certain, first);
+}
+
+static bool can_extend_path(struct search *search, const struct attempt *attempt) {
+    const struct attempt *last = search->path[search->length - 1].attempt;
+    return !search->slot_on_path[attempt->thread->clock.slot] && !shares_a_gate(search, attempt) &&
+           blocks(search, attempt, last) && !are_ordered(attempt, last) &&
+           !are_ordered(attempt, search->path[0].attempt);
+}
+
+enum verdict { CYCLE_IMPOSSIBLE, CYCLE_DOUBTFUL, CYCLE_POSSIBLE };
+
+static enum verdict judge_path(struct search *search) {
+    enum verdict verdict = CYCLE_POSSIBLE;
+    for (uint32_t i = 0; i < search->length; i++) {
+        const struct lasting_order *order = &search->path[i].attempt->order;
+        for (uint32_t j = 0; order->likely && j < search->length; j++) {
+            if (--search->steps_left < 0)
+                return CYCLE_IMPOSSIBLE;
+            if (i == j || !follows(order->likely, search->path[j].attempt))
+                continue;
+            if (follows(order->certain, search->path[j].attempt))
+                return CYCLE_IMPOSSIBLE;
+            verdict = CYCLE_DOUBTFUL;
+        }
+    }
+    return verdict;
+}
+
+static struct held_lock describe_lock(const struct search *search, const struct nesting *nesting) {
+    const struct lock_node *node = node_at(search->order, nesting->node);
+    return (struct held_lock){locations_describe(search->process, node->address, 0, node->seen_at),
+                              nesting->flags, stacks_resolve(search->process, nesting->stack)};
+}
+
+static void describe_path(struct search *search, struct finding *finding) {
+    for (uint32_t i = 0; i < search->length; i++) {
+        const struct attempt *attempt = search->path[i].attempt;
+        const struct nesting *wanted = nesting_of(search, attempt);
+        struct thread *holder = search->path[(i + 1) % search->length].attempt->thread;
+        struct finding_event *event =
+            evidence_add(search->process, finding, attempt->thread, "lock", wanted->stack);
+        event->object = describe_lock(search, wanted).lock;
+        event->object_flags = wanted->flags;
+        event->target = evidence_thread(search->process, holder);
+        guint count = 0;
+        for (uint32_t j = wanted->parent; j; j = nesting_at(search->order, j)->parent)
+            count++;
+        search->steps_left -= (int64_t)count * 64;
+        event->held = g_array_set_size(g_array_new(FALSE, FALSE, sizeof(struct held_lock)), count);
+        for (uint32_t j = wanted->parent; j; j = nesting_at(search->order, j)->parent)
+            g_array_index(event->held, struct held_lock, --count) =
+                describe_lock(search, nesting_at(search->order, j));
+    }
+}
+
+/* Cycles have one cause if they are among the same locks, or else the same calls. */
+static void report_path(struct search *search, enum severity severity) {
+    g_autoptr(GArray) locks = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    g_autoptr(GArray) calls = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    for (uint32_t i = 0; i < search->length; i++) {
+        const struct nesting *wanted = nesting_of(search, search->path[i].attempt);
+        uint64_t call = stacks_call_key(search->process, wanted->stack);
+        g_array_append_val(locks, node_at(search->order, wanted->node)->address);
+        g_array_append_val(calls, call);
+        if (severity == SEVERITY_ERROR && wanted->stack)
+            map_insert(&search->order->reported_stacks, wanted->stack);
+        search->steps_left -= 32;
+    }
+    struct map_entry *cycle = map_insert(&search->order->cycles, key_of_set(locks));
+    if (!cycle->number)
+        cycle->number = key_of_set(calls);
+    struct occurrence occurrence = {FINDING_LOCK_ORDER, severity, cycle->number, 1,
+                                    search->path[0].attempt->found_at};
+    struct cause *cause = causes_count(search->process->run->causes, occurrence);
+    if (!cause || cause->finding.events)
+        return;
+    cause->finding.cause = severity == SEVERITY_ERROR
+                               ? "locks are taken in orders that can deadlock"
+                               : "locks are taken in orders that can deadlock, unless the atomics "
+                                 "that kept these threads apart always do";
+    describe_path(search, &cause->finding);
+}
+
+/* Tries the next link from the end of the path. True once an error has been found. */
+static bool advance(struct search *search, bool *noted) {
+    struct step *last = &search->path[search->length - 1];
+    if (last->next_link == search->links.first[nesting_of(search, last->attempt)->node + 1]) {
+        pop(search);
+        return false;
+    }
+    uint32_t index = search->current[search->links.targets[last->next_link++]];
+    const struct attempt *attempt = attempt_at(search->order, index);
+    if (!index || !can_extend_path(search, attempt))
+        return false;
+    push(search, attempt);
+    if (!blocks(search, search->path[0].attempt, attempt))
+        return false;
+    enum verdict verdict = judge_path(search);
+    if (verdict == CYCLE_POSSIBLE || (verdict == CYCLE_DOUBTFUL && !*noted)) {
+        report_path(search, verdict == CYCLE_POSSIBLE ? SEVERITY_ERROR : SEVERITY_NOTE);
+        *noted = true;
+    }
+    pop(search);
+    return verdict == CYCLE_POSSIBLE;
+}
+
+static void search_from(struct search *search, const struct attempt *attempt) {
+    int64_t allowance = MIN(search->order->credit, STEPS_PER_SEARCH);
+    if (allowance <= 0) {
+        lock_order_give_up(search->process);
+        return;
+    }
+    search->steps_left = allowance;
+    push(search, attempt);
+    bool noted = false;
+    bool found = false;
+    while (search->length && !found && search->steps_left-- > 0)
+        found = advance(search, &noted);
+    if (search->length && !found)
+        lock_order_give_up(search->process);
+    while (search->length)
+        pop(search);
+    search->order->credit -= allowance - search->steps_left;
+}
+
+static void replay_attempts(struct search *search) {
+    const struct lock_order *order = search->order;
+    for (uint32_t i = 1; i < order->attempts->len; i++) {
+        const struct attempt *attempt = attempt_at(order, i);
+        const struct nesting *nesting = nesting_of(search, attempt);
+        search->current[attempt->nesting] = i;
+        if (i >= order->searched && on_cycle(search, nesting->parent, nesting->node) &&
+            !map_find(&order->reported_stacks, nesting->stack))
+            search_from(search, attempt);
+    }
+}
+
+void lock_cycles_report(struct process *process) {
+    struct lock_order *order = process->lock_order;
+    g_autofree uint32_t *components = find_components(order);
+    struct search search = {
+        .process = process, .order = order, .components = components, .links = digraph_new()};
+    link_nestings(&search);
+    if (search.links.edges->len) {
+        g_autofree uint32_t *current = g_new0(uint32_t, order->nestings->len);
+        g_autofree struct holders *holders = g_new0(struct holders, order->nodes->len);
+        g_autofree bool *slot_on_path = g_new0(bool, process->slots);
+        g_autofree struct step *path = g_new(struct step, process->slots);
+        search.current = current;
+        search.holders = holders;
+        search.slot_on_path = slot_on_path;
+        search.path = path;
+        digraph_index(&search.links, order->nodes->len);
+        replay_attempts(&search);
+    }
+    digraph_clear(&search.links);
+}

@@ -1,0 +1,201 @@
+/* lock_order.c: records nested acquisitions in memory that follows the locks alive, not the run's
+ * length. When the record has doubled, a sweep searches it and keeps, for the locks still alive,
+ * the latest attempt in each nesting: whatever comes next and follows that one follows them all. */
+#include "analyze/lock_order.h"
+
+#include "analyze/lock_cycles.h"
+#include "analyze/order.h"
+
+enum {
+    SMALLEST_SWEEP = 1 << 15,
+    NESTING_LIMIT = 1 << 22,
+    FIRST_CREDIT = 1 << 26,
+    CREDIT_PER_ATTEMPT = 128,
+    CREDIT_PER_NESTING = 16,
+};
+
+static GArray *array_with_placeholder(guint size) {
+    return g_array_set_size(g_array_new(FALSE, TRUE, size), 1);
+}
+
+static void start_record(struct lock_order *order) {
+    order->nodes = array_with_placeholder(sizeof(struct lock_node));
+    order->nestings = array_with_placeholder(sizeof(struct nesting));
+    order->attempts = array_with_placeholder(sizeof(struct attempt));
+    order->nesting_index = (struct table){0};
+}
+
+static void free_record(struct lock_order *order) {
+    g_array_unref(order->nodes);
+    g_array_unref(order->nestings);
+    g_array_unref(order->attempts);
+    table_clear(&order->nesting_index);
+}
+
+static size_t record_size(const struct lock_order *order) {
+    return (size_t)order->nestings->len + order->attempts->len;
+}
+
+void lock_order_clear(struct process *process) {
+    struct lock_order *order = process->lock_order;
+    if (!order)
+        return;
+    free_record(order);
+    table_clear(&order->cycles);
+    table_clear(&order->reported_stacks);
+    g_free(order);
+}
+
+void lock_order_give_up(struct process *process) {
+    if (!process->lock_order->gave_up)
+        note_unobserved(process->run, "Locks were nested in too many ways to check them all for "
+                                      "lock-order cycles.");
+    process->lock_order->gave_up = true;
+}
+
+void lock_order_forget(struct process *process, const struct lock *lock) {
+    if (lock->node)
+        node_at(process->lock_order, lock->node)->lock = NULL;
+}
+
+static uint32_t node_of(struct lock_order *order, struct lock *lock, uint64_t seen_at) {
+    if (!lock->node) {
+        struct lock_node node = {lock, lock->address, seen_at};
+        lock->node = order->nodes->len;
+        g_array_append_val(order->nodes, node);
+    }
+    return lock->node;
+}
+
+static uint32_t intern(struct lock_order *order, struct nesting nesting) {
+    uint64_t key = hash_pair((uint64_t)nesting.parent << 32 | nesting.node,
+                             (uint64_t)nesting.slot << 32 | nesting.stack);
+    struct map_entry *entry = map_insert(&order->nesting_index, key + nesting.flags);
+    if (!entry->number) {
+        entry->number = order->nestings->len;
+        nesting.attempt = 0;
+        g_array_append_val(order->nestings, nesting);
+    }
+    return (uint32_t)entry->number;
+}
+
+static void add_attempt(struct process *process, struct attempt attempt) {
+    struct lock_order *order = process->lock_order;
+    tree_share(attempt.order.certain);
+    tree_share(attempt.order.likely);
+    nesting_at(order, attempt.nesting)->attempt = order->attempts->len;
+    g_array_append_val(order->attempts, attempt);
+}
+
+/* Carries the live locks of the old record over, with the nestings between them. */
+static void carry_over(struct process *process, const struct lock_order *old) {
+    struct lock_order *order = process->lock_order;
+    g_autofree uint32_t *moved_to = g_new0(uint32_t, old->nestings->len);
+    g_autofree bool *lost_gate = g_new0(bool, old->nestings->len);
+    for (uint32_t i = 1; i < old->nestings->len; i++) {
+        struct nesting nesting = *nesting_at(old, i);
+        const struct lock_node *node = node_at(old, nesting.node);
+        lost_gate[i] = !node->lock || lost_gate[nesting.parent];
+        moved_to[i] = nesting.parent = moved_to[nesting.parent];
+        if (node->lock) {
+            nesting.node = node_of(order, node->lock, node->seen_at);
+            moved_to[i] = intern(order, nesting);
+        }
+    }
+    for (uint32_t i = old->attempts->len; i-- > 1;) {
+        struct attempt attempt = *attempt_at(old, i);
+        bool alive = node_at(old, nesting_at(old, attempt.nesting)->node)->lock;
+        attempt.lost_gate |= lost_gate[attempt.nesting];
+        attempt.nesting = moved_to[attempt.nesting];
+        const struct nesting *nesting = nesting_at(order, attempt.nesting);
+        if (alive && nesting->parent && !nesting->attempt)
+            add_attempt(process, attempt);
+    }
+}
+
+void lock_order_conclude(struct process *process) {
+    struct lock_order *order = process->lock_order;
+    if (!order || order->searched == order->attempts->len)
+        return;
+    lock_cycles_report(process);
+    order->searched = order->attempts->len;
+}
+
+static void sweep(struct process *process) {
+    struct lock_order *order = process->lock_order;
+    lock_order_conclude(process);
+    struct lock_order old = *order;
+    start_record(order);
+    for (uint32_t i = 1; i < old.nodes->len; i++)
+        if (node_at(&old, i)->lock)
+            node_at(&old, i)->lock->node = 0;
+    if (old.nestings->len < NESTING_LIMIT)
+        carry_over(process, &old);
+    else
+        lock_order_give_up(process);
+    for (uint32_t i = 1; i < old.attempts->len; i++)
+        lasting_clear(process, &attempt_at(&old, i)->order);
+    free_record(&old);
+    order->searched = order->attempts->len;
+    order->sweep_size = 2 * record_size(order) + SMALLEST_SWEEP;
+    order->sweeps++;
+}
+
+/* Gives every hold of the thread its nesting, and returns that of the newest. */
+static uint32_t nest_holds(struct process *process, struct hold *newest) {
+    struct lock_order *order = process->lock_order;
+    struct thread *thread = newest->thread;
+    bool stale = thread->nesting_sweep != order->sweeps;
+    thread->nesting_sweep = order->sweeps;
+    struct hold *first = newest;
+    struct hold *older;
+    while ((older = TAILQ_PREV(first, hold_queue, of_thread)) && (stale || !older->nesting))
+        first = older;
+    uint32_t parent = older ? older->nesting : 0;
+    for (struct hold *hold = first; hold; hold = TAILQ_NEXT(hold, of_thread)) {
+        uint32_t node = node_of(order, hold->lock, event_number(process));
+        parent = hold->nesting = intern(
+            order, (struct nesting){parent, node, thread->clock.slot, hold->stack, 0, hold->flags});
+        order->credit -= CREDIT_PER_NESTING;
+    }
+    return parent;
+}
+
+void lock_order_on_nested(struct process *process, struct hold *hold) {
+    struct lock_order *order = process->lock_order;
+    if (!order) {
+        order = process->lock_order = g_new(struct lock_order, 1);
+        *order = (struct lock_order){
+            .searched = 1, .sweep_size = SMALLEST_SWEEP, .credit = FIRST_CREDIT};
+        start_record(order);
+    }
+    if (record_size(order) > order->sweep_size)
+        sweep(process);
+    order->credit += CREDIT_PER_ATTEMPT;
+    if (order->credit < 0) {
+        lock_order_give_up(process);
+        return;
+    }
+    struct thread *thread = hold->thread;
+    uint32_t nesting = nest_holds(process, hold);
+    uint32_t latest = nesting_at(order, nesting)->attempt;
+    struct attempt *attempt = attempt_at(order, latest);
+    thread->nested_at = thread->clock.time;
+    /* An attempt that knows no more than the one before is concurrent with all that it was. */
+    if (latest >= order->searched && attempt->thread == thread &&
+        attempt->order.certain == thread->lasting.certain &&
+        attempt->order.likely == thread->lasting.likely)
+        attempt->time = thread->nested_at;
+    else
+        add_attempt(process, (struct attempt){thread, thread->lasting, thread->nested_at,
+                                              event_number(process), nesting, false});
+}
+
+void lock_order_withdraw(struct process *process, struct causes *causes, uint64_t locks,
+                         uint64_t calls) {
+    const struct map_entry *cycle =
+        process->lock_order ? map_find(&process->lock_order->cycles, locks) : NULL;
+    if (cycle)
+        causes_withdraw(causes, FINDING_LOCK_ORDER, cycle->number);
+    causes_withdraw(causes, FINDING_LOCK_ORDER, calls);
+}

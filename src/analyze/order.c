@@ -1,0 +1,129 @@
+/* order.c: moves knowledge between threads, and remembers what each knew a while ago.
+ * Invariant: a clock that knows a thread at some time knows all that the thread knew then. */
+#include "analyze/order.h"
+
+#include "analyze/flags.h"
+
+enum { SNAPSHOTS = 256, SNAPSHOTS_IN_A_CROWD = 32, CROWD = 128 };
+
+struct snapshot {
+    uint64_t until;
+    struct tree *tree;
+};
+
+/* Takes over the reference to `tree`, which the thread has just outgrown. */
+static void keep_snapshot(struct process *process, struct thread *thread, struct tree *tree) {
+    struct history *snapshots = &thread->snapshots;
+    size_t size = sizeof(struct snapshot);
+    uint64_t now = thread->clock.time;
+    if (snapshots->count && history_until(snapshots, size, snapshots->count - 1) == now) {
+        tree_drop(&process->forest, tree);
+        return;
+    }
+    uint32_t limit = process->living_count > CROWD ? SNAPSHOTS_IN_A_CROWD : SNAPSHOTS;
+    bool overwrites = history_is_full(snapshots, limit);
+    struct snapshot *snapshot = history_push(snapshots, size, limit);
+    if (overwrites)
+        tree_drop(&process->forest, snapshot->tree);
+    *snapshot = (struct snapshot){now, tree};
+}
+
+void order_learn(struct process *process, struct thread *thread, const struct clock *clock) {
+    struct forest *forest = &process->forest;
+    struct clock *own = &thread->clock;
+    if (clock->time ? clock_knows(own, clock->slot, clock->time)
+                    : !clock->tree || clock->tree == own->tree)
+        return;
+    struct tree *old = own->tree;
+    if (tree_get(clock->tree, own->slot) >= thread->learned_at) {
+        own->tree = tree_share(clock->tree);
+    } else {
+        tree_share(old);
+        tree_join(forest, &own->tree, clock->tree);
+    }
+    tree_raise(forest, &own->tree, clock->slot, clock->time);
+    if (own->tree == old) {
+        tree_drop(forest, old);
+        return;
+    }
+    keep_snapshot(process, thread, old);
+    /* Others may already know the even time of an access, from before this edge. */
+    thread->learned_at = own->time | 1;
+}
+
+void order_acquire(struct process *process, struct thread *thread, const struct clock *clock) {
+    if (thread->unproven)
+        flags_note_acquire(process, thread, clock);
+    order_learn(process, thread, clock);
+}
+
+static void note_rounding(struct process *process, const struct thread *reader,
+                          const struct clock *rounded) {
+    struct tree *known = NULL;
+    tree_join_clock(&process->forest, &known, &reader->clock);
+    tree_raise(&process->forest, &known, rounded->slot, rounded->time);
+    process->rounded = !tree_covers(known, rounded->tree);
+    tree_drop(&process->forest, known);
+    if (process->rounded)
+        note_unobserved(process->run, "A thread read a store so old that the order behind it was "
+                                      "approximated, which can hide a race.");
+}
+
+struct clock order_recall(struct process *process, struct thread *reader,
+                          const struct thread *writer, uint64_t time) {
+    const struct history *snapshots = &writer->snapshots;
+    size_t size = sizeof(struct snapshot);
+    struct clock clock = {writer->clock.tree, time, writer->clock.slot};
+    uint32_t index = history_search(snapshots, size, time);
+    if (index < snapshots->count)
+        clock.tree = ((const struct snapshot *)history_at(snapshots, size, index))->tree;
+    else if (writer->retired && !clock.tree)
+        clock.tree = process->retired_knowledge;
+    if (time < snapshots->horizon && !process->rounded)
+        note_rounding(process, reader, &clock);
+
+    /* Rounded up to the writer's present, which can only turn an error into a note. */
+    lasting_join(process, &reader->lasting, &writer->lasting, false);
+    tree_raise(&process->forest, &reader->lasting.likely, clock.slot, MIN(writer->nested_at, time));
+    return clock;
+}
+
+void order_retire(struct process *process, struct thread *thread) {
+    struct history *snapshots = &thread->snapshots;
+    for (uint32_t i = 0; i < snapshots->count; i++) {
+        const struct snapshot *snapshot = history_at(snapshots, sizeof *snapshot, i);
+        tree_drop(&process->forest, snapshot->tree);
+        snapshots->horizon = snapshot->until;
+    }
+    g_free(snapshots->items);
+    *snapshots = (struct history){.horizon = snapshots->horizon};
+    if (!thread->joined && !(thread->flags & (THREAD_DETACHED | THREAD_INTERNAL)))
+        return;
+    tree_join(&process->forest, &process->retired_knowledge, thread->clock.tree);
+    tree_assign(&process->forest, &thread->clock.tree, NULL);
+    lasting_clear(process, &thread->lasting);
+    snapshots->horizon = UINT64_MAX;
+}
+
+const struct lasting_order *lasting_publish(struct process *process, struct thread *thread) {
+    struct lasting_order *order = &thread->lasting;
+    if (thread->nested_at) {
+        tree_raise(&process->forest, &order->certain, thread->clock.slot, thread->nested_at);
+        tree_raise(&process->forest, &order->likely, thread->clock.slot, thread->nested_at);
+    }
+    return order;
+}
+
+void lasting_join(struct process *process, struct lasting_order *order,
+                  const struct lasting_order *other, bool certain) {
+    if (!other->likely)
+        return;
+    if (certain)
+        tree_join(&process->forest, &order->certain, other->certain);
+    tree_join(&process->forest, &order->likely, other->likely);
+}
+
+void lasting_clear(struct process *process, struct lasting_order *order) {
+    tree_assign(&process->forest, &order->certain, NULL);
+    tree_assign(&process->forest, &order->likely, NULL);
+}

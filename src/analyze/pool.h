@@ -1,0 +1,43 @@
+/* pool.h: objects of one size that are recycled in a few instructions and freed all at once.
+ * A zeroed pool is empty. */
+#ifndef ANALYZE_POOL_H
+#define ANALYZE_POOL_H
+
+#include <glib.h>
+#include <string.h>
+
+struct pool {
+    void *recycled; /* each starts with a pointer to the next */
+    char *chunk;
+    size_t unused, chunk_length;
+    GSList *chunks;
+};
+
+/* The object's contents are undefined. */
+static inline void *pool_take(struct pool *pool, size_t size) {
+    enum { FIRST_CHUNK = 8, LARGEST_CHUNK = 4096 };
+    void *object = pool->recycled;
+    if (object) {
+        memcpy(&pool->recycled, object, sizeof pool->recycled);
+        return object;
+    }
+    if (!pool->unused) {
+        pool->chunk_length = CLAMP(pool->chunk_length * 2, FIRST_CHUNK, LARGEST_CHUNK);
+        pool->unused = pool->chunk_length;
+        pool->chunk = g_malloc_n(pool->chunk_length, size);
+        pool->chunks = g_slist_prepend(pool->chunks, pool->chunk);
+    }
+    return pool->chunk + (pool->chunk_length - pool->unused--) * size;
+}
+
+static inline void pool_recycle(struct pool *pool, void *object) {
+    memcpy(object, &pool->recycled, sizeof pool->recycled);
+    pool->recycled = object;
+}
+
+static inline void pool_clear(struct pool *pool) {
+    g_slist_free_full(pool->chunks, g_free);
+    *pool = (struct pool){0};
+}
+
+#endif

@@ -1,0 +1,122 @@
+/* process.h: the state of one process. Each part belongs to the file that its comment names. */
+#ifndef ANALYZE_PROCESS_H
+#define ANALYZE_PROCESS_H
+
+#include <sys/queue.h>
+
+#include "analyze/clock.h"
+#include "analyze/history.h"
+#include "analyze/run.h"
+
+/* The order that does not depend on who won a lock, which decides what could deadlock. A slot holds
+ * the time of a nested acquisition, so these trees stay empty in programs that nest no locks. */
+struct lasting_order {
+    struct tree *certain; /* through threads, barriers, conditions, semaphores and the like */
+    struct tree *likely;  /* also through atomics and flags, which may be hand-made locks */
+};
+
+struct blocking {
+    uint64_t object;
+    uint32_t stack;
+    uint8_t flags; /* enum object_type and enum sync_flag */
+    bool active;
+};
+
+/* A thread's time is base + 2p for its accesses at position p, and one more for the ORDERED event
+ * there. The threads that share a slot have disjoint times and are ordered one after the other. */
+struct thread {
+    /* order.c */
+    struct clock clock;
+    uint64_t base;
+    uint64_t learned_at; /* whoever knows this time of the thread knows all of clock.tree */
+    struct history snapshots;
+    struct lasting_order lasting;
+    uint64_t nested_at; /* the time of its latest nested acquisition */
+    /* flags.c */
+    struct unproven_edges *unproven;
+    /* locks.c */
+    TAILQ_HEAD(hold_queue, hold) holds; /* the oldest first */
+    struct history released;
+    /* lock_order.c */
+    uint32_t nesting_sweep;
+    /* channels.c: the condition, or round of a barrier, that it is waiting in */
+    uint32_t wait_round, wait_stack;
+    struct channel *waits_in;
+    uint64_t wait_mutex;
+    /* threads.c */
+    struct blocking blocking;
+    uint32_t id, kernel_id, created_at;
+    uint8_t flags; /* enum thread_flag */
+    bool started, ended, joined, cancelled, retired;
+    struct thread *creator;
+    char *name;
+    TAILQ_ENTRY(thread) link;      /* in `living`, then `departed`, then neither */
+    STAILQ_HEAD(, thread) vacated; /* threads whose end it follows and whose slots are free */
+    STAILQ_ENTRY(thread) vacated_link;
+    /* evidence.c */
+    struct thread_info *info;
+    /* deadlock.c */
+    uint32_t vertex;
+    bool deadlocked;
+};
+
+struct process {
+    struct analyzed_run *run;
+    uint32_t number;
+    bool forked; /* it may hold locks that it was never seen to take */
+    /* order.c */
+    struct forest forest;
+    struct tree *retired_knowledge;
+    bool rounded;
+    /* threads.c */
+    struct table threads_by_id;
+    GPtrArray *threads;
+    struct thread *latest_thread; /* events come in runs */
+    TAILQ_HEAD(, thread) living, departed;
+    uint32_t living_count, departed_count, slots;
+    /* locks.c */
+    struct table locks;
+    struct pool lock_pool, hold_pool;
+    /* channels.c */
+    struct table channels;
+    struct pool channel_pool;
+    /* stacks.c */
+    GTree *modules;
+    struct table frames;
+    /* locations.c */
+    struct table extents, names;
+    uint64_t extent_classes[3];
+    GTree *benign;
+    /* flags.c */
+    struct table words, candidates, atomic_words, examples;
+    struct pool word_pool;
+    GPtrArray *candidate_list;
+    /* misuse.c */
+    struct table destroyed; /* objects whose destruction has been reported */
+    struct table robbed;    /* by lock: the holder under whom another thread released it */
+    /* lock_order.c */
+    struct lock_order *lock_order;
+};
+
+struct process *analyzed_process_new(struct analyzed_run *run, uint32_t number, bool forked);
+void analyzed_process_free(struct process *process);
+
+/* Any event of a thread, EV_MODULE or EV_FRAME. */
+void analyzed_process_consume(struct process *process, const struct event *event);
+
+/* Starts to load what an event a little further on will need. */
+void analyzed_process_prefetch(const struct process *process, const struct event *event);
+
+static inline uint64_t event_number(const struct process *process) {
+    return process->run->analysis.events;
+}
+
+static inline uint64_t access_time(const struct thread *thread, uint64_t position) {
+    return thread->base + 2 * position;
+}
+
+static inline enum object_type object_type_of(uint8_t flags) {
+    return flags & OBJECT_TYPE_MASK;
+}
+
+#endif

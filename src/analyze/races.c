@@ -1,0 +1,107 @@
+/* races.c: holds each hand-over against the clock of the thread that logged it.
+ * Races between two plain words wait in flags.c for their grade; the others are final at once. */
+#include "analyze/races.h"
+
+#include "analyze/evidence.h"
+#include "analyze/flags.h"
+#include "analyze/locations.h"
+#include "analyze/order.h"
+#include "analyze/stacks.h"
+#include "analyze/threads.h"
+
+static bool is_word(uint8_t flags) {
+    return (flags & (ACCESS_WORD | ACCESS_FREE)) == ACCESS_WORD;
+}
+
+static bool is_atomic(uint8_t flags) {
+    return (flags & (ACCESS_ATOMIC | ACCESS_FREE)) == ACCESS_ATOMIC;
+}
+
+/* Whether an atomic operation can compile to this. */
+static bool may_be_atomic(uint8_t flags) {
+    return is_atomic(flags) || (is_word(flags) && !(flags & ACCESS_UPDATE));
+}
+
+static bool carries_order(uint8_t earlier, uint8_t later) {
+    return is_word(earlier) && earlier & ACCESS_WRITE &&
+           (is_atomic(later) || (is_word(later) && access_reads(later)));
+}
+
+struct occurrence race_occurrence(struct process *process, const struct event *handover) {
+    uint64_t earlier = stacks_access_key(process, handover->earlier.stack);
+    uint64_t later = stacks_access_key(process, handover->stack);
+    return (struct occurrence){
+        .kind = FINDING_DATA_RACE,
+        .severity = handover->earlier.flags & ACCESS_BLURRED ? SEVERITY_NOTE : SEVERITY_ERROR,
+        .key = hash_pair(MIN(earlier, later), MAX(earlier, later)),
+        .count = 1,
+        .found_at = event_number(process),
+    };
+}
+
+static void add_access(struct process *process, struct finding *finding, uint32_t id,
+                       uint64_t position, uint32_t stack, uint8_t flags) {
+    struct thread *thread = thread_find(process, id);
+    const char *action = flags & ACCESS_WRITE ? "write" : "read";
+    struct finding_event *event =
+        evidence_add(process, finding, thread, flags & ACCESS_FREE ? "free" : action, stack);
+    event->access = flags;
+    if (!(flags & ACCESS_BLURRED))
+        event->held = evidence_held(process, thread, access_time(thread, position));
+}
+
+void race_describe(struct process *process, struct finding *finding, const struct event *handover,
+                   uint64_t as_of) {
+    finding->location = locations_describe(process, handover->object, handover->size, as_of);
+    add_access(process, finding, handover->earlier.thread, handover->earlier.position,
+               handover->earlier.stack, handover->earlier.flags);
+    add_access(process, finding, handover->thread, handover->position, handover->stack,
+               handover->flags);
+}
+
+static void report(struct process *process, const struct event *handover) {
+    struct cause *cause = causes_count(process->run->causes, race_occurrence(process, handover));
+    if (!cause)
+        return;
+    cause->flag_refuted = true;
+    if (!cause->finding.events)
+        race_describe(process, &cause->finding, handover, UINT64_MAX);
+}
+
+static void on_unordered(struct process *process, struct thread *thread,
+                         const struct thread *earlier, uint64_t time, const struct event *event) {
+    uint8_t first = event->earlier.flags;
+    uint8_t second = event->flags;
+    bool atomic = (first | second) & ACCESS_ATOMIC;
+    bool harmless = (atomic && may_be_atomic(first) && may_be_atomic(second)) ||
+                    locations_are_benign(process, event->object, event->size);
+    bool unproven = false;
+    if (!harmless && !atomic && is_word(first) && is_word(second))
+        unproven = flags_on_candidate(process, thread, event);
+    else if (!harmless)
+        report(process, event);
+    if (!carries_order(first, second))
+        return;
+    struct clock clock = order_recall(process, thread, earlier, time);
+    if (unproven)
+        flags_acquire_unproven(process, thread, &clock, event);
+    else
+        order_acquire(process, thread, &clock);
+}
+
+void races_on_handover(struct process *process, struct thread *thread, const struct event *event) {
+    if (!event->size || event->size > 8 - event->object % 8) {
+        note_damage(process->run);
+        return;
+    }
+    const struct thread *earlier = thread_get(process, event->earlier.thread);
+    if (earlier == thread)
+        return;
+    uint64_t time = access_time(earlier, event->earlier.position);
+    if (earlier->joined) /* a blurred position may lie past its end, in its successor's times */
+        time = MIN(time, earlier->clock.time);
+    if (!clock_knows(&thread->clock, earlier->clock.slot, time))
+        on_unordered(process, thread, earlier, time, event);
+    else if (process->words.count)
+        flags_on_ordered(process, thread, earlier->clock.slot, time, event);
+}
