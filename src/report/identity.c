@@ -1,0 +1,104 @@
+/* identity.c: a finding is known by where the user's code stands in it.
+ * Invariant: neither key nor id depends on which thread came first, and an id holds no line number,
+ * nor an address unless the code has no name at all. */
+#include "report/identity.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "symbols/names.h"
+
+enum { ID_DIGITS = 12, CALLERS_COUNTED = 3 };
+
+enum precision {
+    PRECISION_POSITION, /* for a key */
+    PRECISION_STABLE    /* for an id */
+};
+
+static void append_frame(GString *text, const struct symbol_frame *frame,
+                         enum precision precision) {
+    const char *home = frame->file ? frame->file : frame->module ? frame->module : "";
+    if (precision == PRECISION_POSITION) {
+        /* Padded, so that keys sort in the order of the source. */
+        g_string_append_printf(text, "%s:%016" PRIx64 " ", home,
+                               frame->line ? frame->line : frame->offset);
+    } else if (frame->function) {
+        /* A lambda's name depends on the compiler, and on whether it was inlined. */
+        g_autofree char *name = name_abbreviate(frame->function);
+        bool is_lambda = g_str_has_suffix(name, "operator()");
+        g_string_append_printf(text, "%s:%s ", name_of_file(home), is_lambda ? "" : name);
+    } else {
+        g_string_append_printf(text, "%s+%" PRIx64 " ", name_of_file(home),
+                               frame->module ? frame->offset : 0);
+    }
+}
+
+/* The text of the line tells apart two findings in one function, wherever the line moves to. */
+static void append_stack(GString *text, const struct report_stack *stack, unsigned depth,
+                         enum precision precision) {
+    for (unsigned i = stack->focus; i < stack->count && depth; i++) {
+        if (i == stack->focus || !stack->frames[i]->library) {
+            append_frame(text, stack->frames[i], precision);
+            depth--;
+        }
+    }
+    for (const char *at = stack->source; precision == PRECISION_STABLE && at && *at; at++) {
+        if (g_str_has_prefix(at, "//") || g_str_has_prefix(at, "/*"))
+            break;
+        if (!g_ascii_isspace(*at))
+            g_string_append_c(text, *at);
+    }
+}
+
+static int compare_strings(const void *left, const void *right) {
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+/* Programs wrap their lock calls, so for those the wrapper's callers count too. */
+static char *signature(const struct report_finding *finding, enum precision precision) {
+    unsigned depth = finding->cause ? CALLERS_COUNTED : 1;
+    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func(g_free);
+    for (unsigned i = 0; i < finding->event_count; i++) {
+        GString *part = g_string_new(NULL);
+        append_stack(part, report_event_stack(&finding->events[i]), depth, precision);
+        g_ptr_array_add(parts, g_string_free(part, FALSE));
+    }
+    g_ptr_array_sort(parts, compare_strings);
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%s\n%s", finding->kind->name, finding->cause ? finding->cause : "");
+    for (unsigned i = 0; i < parts->len; i++)
+        if (i == 0 || strcmp(parts->pdata[i], parts->pdata[i - 1]) != 0)
+            g_string_append_printf(text, "\n%s", (char *)parts->pdata[i]);
+    return g_string_free(text, FALSE);
+}
+
+char *identity_key(const struct report_finding *finding) {
+    return signature(finding, PRECISION_POSITION);
+}
+
+struct keyed {
+    char *key; /* first, for compare_strings() */
+    struct report_finding *finding;
+};
+
+/* Findings that only line numbers tell apart are numbered in the order of the source. */
+void identity_assign(struct report *report, GPtrArray *findings) {
+    g_autoptr(GArray) sorted = g_array_new(FALSE, FALSE, sizeof(struct keyed));
+    for (unsigned i = 0; i < findings->len; i++) {
+        struct keyed keyed = {identity_key(findings->pdata[i]), findings->pdata[i]};
+        g_array_append_val(sorted, keyed);
+    }
+    g_array_sort(sorted, compare_strings);
+
+    g_autoptr(GHashTable) uses = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = 0; i < sorted->len; i++) {
+        struct keyed *keyed = &g_array_index(sorted, struct keyed, i);
+        g_autofree char *text = signature(keyed->finding, PRECISION_STABLE);
+        g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+        const char *id = report_printf(report, "%.*s", ID_DIGITS, digest);
+        unsigned use = GPOINTER_TO_UINT(g_hash_table_lookup(uses, id)) + 1;
+        g_hash_table_insert(uses, (char *)id, GUINT_TO_POINTER(use));
+        keyed->finding->id = use == 1 ? id : report_printf(report, "%s-%u", id, use);
+        g_free(keyed->key);
+    }
+}

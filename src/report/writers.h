@@ -1,0 +1,19 @@
+/* writers.h: the formats in which a report can be written. */
+#ifndef REPORT_WRITERS_H
+#define REPORT_WRITERS_H
+
+#include <jansson.h>
+
+#include "report/model.h"
+
+/* The caller frees it. */
+char *report_as_text(const struct report *report, bool coloured);
+
+/* The caller owns these, and may add to them. */
+json_t *report_as_json(const struct report *report);
+json_t *report_as_sarif(const struct report *report);
+
+/* A JSON string of any bytes, or null. */
+json_t *json_text(const char *text);
+
+#endif
