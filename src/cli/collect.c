@@ -1,5 +1,6 @@
 /* collect.c: `unravel collect`, which libunravel.so starts when it is preloaded with no launcher.
  * Invariant: the channel leaves CHANNEL_STARTING whatever goes wrong, since the program waits. */
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -27,23 +28,36 @@ static int refuse(struct channel *channel, GError *error) {
     return status;
 }
 
+/* What we inherited is the program's, and may be a pipe. All of our own is close-on-exec. */
+static void close_inherited_descriptors(void) {
+    g_autoptr(GDir) descriptors = g_dir_open("/proc/self/fd", 0, NULL);
+    for (const char *name; descriptors && (name = g_dir_read_name(descriptors));) {
+        int descriptor = (int)strtol(name, NULL, 10);
+        if (descriptor > CHANNEL_COLLECT_FD && fcntl(descriptor, F_GETFD) == 0)
+            close(descriptor);
+    }
+}
+
 static int serve(struct channel *channel, const struct options *options) {
     GError *error = NULL;
     struct monitor monitor = {.job = MONITOR_COLLECT,
                               .options = options,
                               .channel = channel,
                               .pid = channel->verdict_pid};
-    if (monitor.pid <= 0)
-        fail(&error, "the channel names no process to follow");
-    int status = !error && monitor_open(&monitor, &error) ? monitor_follow(&monitor)
-                                                          : refuse(channel, error);
+    int status;
+    if (monitor_open(&monitor, &error)) {
+        /* Not sooner: until the channel opens, the library watches one of them for our death. */
+        close_inherited_descriptors();
+        status = monitor_follow(&monitor);
+    } else {
+        status = refuse(channel, error);
+    }
     monitor_clear(&monitor);
     return status;
 }
 
 static int collect(const struct options *none G_GNUC_UNUSED) {
     GError *error = NULL;
-    closefrom(CHANNEL_COLLECT_FD + 1);
     struct channel *channel = channel_map(CHANNEL_COLLECT_FD, &error);
     if (!channel) {
         g_prefix_error(&error, "collect is started by libunravel.so, not by hand: ");

@@ -46,9 +46,8 @@ void cursor_release(struct cursor *cursor) {
         futex_wake_all(&cursor->ring->tail);
 }
 
-void cursor_discard(struct cursor *cursor) {
-    cursor_refresh(cursor);
-    cursor->head = cursor->tail = ring_published(cursor->ring);
+void cursor_skip_to(struct cursor *cursor, uint32_t head) {
+    cursor->head = cursor->tail = head;
     cursor->released = atomic_load(&cursor->ring->tail);
     cursor_release(cursor);
 }

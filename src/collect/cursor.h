@@ -59,8 +59,8 @@ bool cursor_take_text(struct cursor *cursor, struct batch *batch);
 
 /* Gives the merged slots back to the producer. */
 void cursor_release(struct cursor *cursor);
-/* Gives every published slot back, unread. */
-void cursor_discard(struct cursor *cursor);
+/* Gives every slot before `head` back, unread. */
+void cursor_skip_to(struct cursor *cursor, uint32_t head);
 /* Gives the ring back for another thread to take. */
 void cursor_close(struct cursor *cursor);
 

@@ -32,9 +32,26 @@ void stream_adopt(struct stream *stream, struct cursor *cursor) {
     g_hash_table_insert(stream->merge->threads, GUINT_TO_POINTER(cursor->thread), cursor);
 }
 
+static void note_exit(struct stream *stream, const struct record *record) {
+    stream->exiting = true;
+    stream->exit_code = (int)(record->arg & UINT8_MAX);
+}
+
+/* Even a damaged process has to be heard when it exits, since it may wait for a verdict. */
+static void discard(struct stream *stream, struct cursor *cursor) {
+    uint32_t start = cursor->tail;
+    cursor_refresh(cursor);
+    uint32_t head = ring_published(cursor->ring);
+    if (cursor == stream->definitions)
+        for (uint32_t at = head - MIN(head - start, RING_SLOTS); at != head; at++)
+            if (cursor_slot(cursor, at)->kind == RECORD_EXIT)
+                note_exit(stream, cursor_slot(cursor, at));
+    cursor_skip_to(cursor, head);
+}
+
 static void refresh(struct stream *stream, struct cursor *cursor) {
     if (stream->muted)
-        cursor_discard(cursor);
+        discard(stream, cursor);
     else if (!cursor_refresh(cursor))
         stream->merge->damage = "a ring's head is impossible";
 }
@@ -61,8 +78,7 @@ static bool take_definition(struct stream *stream, struct cursor *cursor) {
         stream->execing = record.kind == RECORD_EXEC;
         break;
     case RECORD_EXIT:
-        stream->exiting = true;
-        stream->exit_code = (int)(record.arg & UINT8_MAX);
+        note_exit(stream, &record);
         break;
     case EV_PROCESS_START:
     case EV_PROCESS_END:
