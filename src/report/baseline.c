@@ -3,6 +3,8 @@
 
 #include <jansson.h>
 
+#include "base/error.h"
+
 struct baseline {
     GHashTable *ids;
 };
@@ -27,8 +29,7 @@ struct baseline *baseline_load(const char *path, GError **error) {
     if (!root || !collect_ids(json_object_get(root, "findings"), ids)) {
         g_autofree char *where =
             root ? g_strdup(path) : g_strdup_printf("%s:%d", path, problem.line);
-        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
-                    "%s: not a report written with --format=json", where);
+        g_set_error(error, UNRAVEL_ERROR, 0, "%s: not a report written with --format=json", where);
         return NULL;
     }
     struct baseline *baseline = g_new(struct baseline, 1);

@@ -34,18 +34,16 @@ static struct side examine(struct symbols *symbols, const struct finding *race, 
         side.evidence = EVIDENCE_SURELY_PLAIN;
     else if (is_locked(side.flags) || (side.flags & ACCESS_ATOMIC && !side.evidence))
         side.evidence = EVIDENCE_ATOMIC;
-    /* A read-modify-write with no lock prefix is not atomic, wherever it comes from. */
-    else if (side.flags & ACCESS_UPDATE && !side.evidence && !side.in_system)
-        side.evidence = EVIDENCE_PLAIN;
     return side;
 }
 
 static enum verdict against_atomic(const struct side *other) {
-    if (other->evidence == EVIDENCE_SURELY_PLAIN)
+    /* An atomic load may be folded into a plain statement, but not into a plain update of itself.
+     */
+    bool updates = other->flags & ACCESS_UPDATE && other->evidence != EVIDENCE_ATOMIC;
+    if (other->evidence == EVIDENCE_SURELY_PLAIN || updates)
         return VERDICT_ERROR;
-    if (other->evidence == EVIDENCE_PLAIN)
-        return other->flags & ACCESS_UPDATE ? VERDICT_ERROR : VERDICT_NOTE;
-    return VERDICT_SILENT;
+    return other->evidence == EVIDENCE_PLAIN ? VERDICT_NOTE : VERDICT_SILENT;
 }
 
 static enum verdict judge(const struct finding *race, const struct side sides[2],
@@ -58,7 +56,7 @@ static enum verdict judge(const struct finding *race, const struct side sides[2]
         return against_atomic(&sides[grade->atomic[0]]);
     if (sides[0].evidence || sides[1].evidence)
         return VERDICT_ERROR;
-    grade->unproven = true;
+    grade->unproven = race->on_flag || !((sides[0].flags | sides[1].flags) & ACCESS_UPDATE);
     if (sides[0].in_system && sides[1].in_system)
         return VERDICT_IN_RUNTIME;
     return race->on_flag ? VERDICT_NOTE : VERDICT_ERROR;

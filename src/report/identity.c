@@ -58,9 +58,11 @@ static int compare_strings(const void *left, const void *right) {
 static char *signature(const struct report_finding *finding, enum precision precision) {
     unsigned depth = finding->cause ? CALLERS_COUNTED : 1;
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func(g_free);
-    for (unsigned i = 0; i < finding->event_count; i++) {
+    /* A leak is known by its last event, the creation: where the thread stood at exit may vary. */
+    bool is_leak = strcmp(finding->kind->name, "thread-leak") == 0 && finding->event_count;
+    for (unsigned i = is_leak ? finding->event_count - 1 : 0; i < finding->event_count; i++) {
         GString *part = g_string_new(NULL);
-        append_stack(part, report_event_stack(&finding->events[i]), depth, precision);
+        append_stack(part, finding->events[i].stack, depth, precision);
         g_ptr_array_add(parts, g_string_free(part, FALSE));
     }
     g_ptr_array_sort(parts, compare_strings);

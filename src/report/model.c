@@ -20,10 +20,6 @@ const struct symbol_frame *report_stack_focus(const struct report_stack *stack) 
     return stack->count ? stack->frames[stack->focus] : NULL;
 }
 
-const struct report_stack *report_event_stack(const struct report_event *event) {
-    return event->stack->count ? event->stack : event->thread->created_at;
-}
-
 const char *report_short_path(const struct report *report, const char *path) {
     return g_str_has_prefix(path, report->folder) ? path + strlen(report->folder) : path;
 }

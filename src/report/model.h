@@ -105,9 +105,6 @@ const char *report_printf(struct report *report, const char *format, ...) G_GNUC
 /* The frame that stands for the stack, or NULL if it is empty. */
 const struct symbol_frame *report_stack_focus(const struct report_stack *stack);
 
-/* Where the event happened: its stack, or for want of one where its thread was created. */
-const struct report_stack *report_event_stack(const struct report_event *event);
-
 /* The path from the working folder, if it lies within; else the whole path. */
 const char *report_short_path(const struct report *report, const char *path);
 

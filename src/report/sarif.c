@@ -1,6 +1,7 @@
 /* sarif.c: a report as SARIF 2.1.0, for code scanning and editors. */
 #include "report/writers.h"
 
+#include "base/version.h"
 #include "symbols/names.h"
 
 /* SARIF reads braces as placeholders and "[text](target)" as a link. */
@@ -60,7 +61,7 @@ static json_t *result(const struct report *report, const struct report_finding *
     json_t *locations = json_array(), *related = json_array(), *stacks = json_array();
     for (unsigned i = 0; i < finding->event_count; i++) {
         const struct report_event *event = &finding->events[i];
-        const struct symbol_frame *frame = report_stack_focus(report_event_stack(event));
+        const struct symbol_frame *frame = report_stack_focus(event->stack);
         if (!frame)
             continue;
         json_t *location = frame_location(report, frame, event->heading);
@@ -98,10 +99,10 @@ json_t *report_as_sarif(const struct report *report) {
                                                    "fullDescription", message(kind->meaning)));
         json_array_append_new(results, result(report, finding));
     }
-    json_t *run =
-        json_pack("{s{s{ss so}} s{s{so}} s[o] so}", "tool", "driver", "name", "unravel", "rules",
-                  rules, "originalUriBaseIds", "SRCROOT", "uri", uri(report->folder), "invocations",
-                  invocation(report), "results", results);
+    json_t *run = json_pack("{s{s{ss ss so}} s{s{so}} s[o] so}", "tool", "driver", "name",
+                            "unravel", "version", UNRAVEL_VERSION, "rules", rules,
+                            "originalUriBaseIds", "SRCROOT", "uri", uri(report->folder),
+                            "invocations", invocation(report), "results", results);
     return json_pack("{ss ss s[o]}", "$schema", "https://json.schemastore.org/sarif-2.1.0.json",
                      "version", "2.1.0", "runs", run);
 }

@@ -4,9 +4,13 @@
 
 #include <string.h>
 
+#include "base/error.h"
+#include "base/inert.h"
 #include "symbols/names.h"
 
 #define ANY_FRAMES "..."
+
+enum { QUOTED_BYTES = 80 };
 
 struct rule {
     const char *type;
@@ -105,11 +109,8 @@ bool suppressions_load(struct suppressions *suppressions, const char *path, GErr
         g_autofree char *rule = g_strdup(g_strstrip(line->str));
         const char *problem = *rule ? add_rule(suppressions, rule) : NULL;
         if (problem) {
-            g_autofree char *shown = name_printable(line->str);
-            g_autofree char *start = g_utf8_substring(shown, 0, MIN(g_utf8_strlen(shown, -1), 80));
-            g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "%s:%u: \"%s\": %s", path, number,
-                        start, problem);
-            return false;
+            g_autofree char *shown = inert_text(line->str, strnlen(line->str, QUOTED_BYTES));
+            return fail(error, "%s:%u: \"%s\": %s", path, number, shown, problem);
         }
     }
     return true;
@@ -176,8 +177,6 @@ static bool event_matches(const struct rule *rule, const struct report_finding *
         return strcmp(type, "race") == 0 && chain_matches(rule->chain, stack, true);
     if (strcmp(rule->type, type) != 0)
         return false;
-    if (strcmp(type, "thread") == 0 && chain_matches(rule->chain, event->thread->created_at, false))
-        return true;
     for (unsigned i = 0; strcmp(type, "deadlock") == 0 && i < event->lock_count; i++)
         if (chain_matches(rule->chain, event->locks[i].acquired_at, false))
             return true;

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/inert.h"
 #include "report/wording.h"
 #include "symbols/names.h"
 
@@ -30,7 +31,7 @@ static void put(struct page *page, const char *style, const char *format, ...) {
     va_start(arguments, format);
     g_autofree char *raw = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autofree char *inert = name_printable(raw);
+    g_autofree char *inert = inert_text(raw, strlen(raw));
     if (style && page->coloured)
         g_string_append_printf(page->text, "\033[%sm%s\033[0m", style, inert);
     else
@@ -57,7 +58,7 @@ static void put_frame(struct page *page, const struct symbol_frame *frame, const
 static void put_source(struct page *page, const struct report_stack *stack) {
     if (!stack->source)
         return;
-    g_autofree char *line = g_utf8_make_valid(stack->source, -1);
+    g_autofree char *line = g_strdelimit(g_utf8_make_valid(stack->source, -1), "\t", ' ');
     bool cut = g_utf8_strlen(line, -1) > SOURCE_WIDTH;
     if (cut)
         *g_utf8_offset_to_pointer(line, SOURCE_WIDTH) = '\0';
@@ -169,14 +170,16 @@ static void put_finding(struct page *page, const struct report_finding *finding)
     put(page, BOLD, "%s", finding->message);
     end_line(page);
     for (unsigned i = 0; i < finding->event_count; i++)
-        if (finding->events[i].stack->count || !finding->cause)
-            put_event(page, &finding->events[i], !finding->cause);
+        put_event(page, &finding->events[i], !finding->cause);
     end_line(page);
 
     g_autoptr(GHashTable) told = g_hash_table_new(g_str_hash, g_str_equal);
     put_object(page, finding->object, told);
     for (unsigned i = 0; i < finding->event_count; i++)
         put_object(page, finding->events[i].object, told);
+    for (unsigned i = 0; i < finding->event_count; i++)
+        if (finding->events[i].target && strcmp(finding->events[i].action, "create") == 0)
+            g_hash_table_add(told, (char *)finding->events[i].target->label);
     for (unsigned i = 0; i < finding->event_count; i++) {
         put_thread(page, finding->events[i].thread, told);
         put_thread(page, finding->events[i].target, told);

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/error.h"
+
 enum { FILE_MEGABYTES_LIMIT = 256 };
 
 /* Not g_file_get_contents(), which would follow /dev/zero to the end of memory. */
@@ -25,8 +27,7 @@ char *text_file_read(const char *path, GError **error) {
     g_autoptr(GString) bytes = g_string_new(NULL);
     int problem = read_bounded(path, bytes);
     if (problem) {
-        g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(problem), "%s: %s", path,
-                    g_strerror(problem));
+        g_set_error(error, UNRAVEL_ERROR, 0, "%s: %s", path, g_strerror(problem));
         return NULL;
     }
     char *text = NULL;
@@ -35,7 +36,6 @@ char *text_file_read(const char *path, GError **error) {
     else if (strlen(bytes->str) == bytes->len)
         text = g_strdup(bytes->str + (g_str_has_prefix(bytes->str, "\xef\xbb\xbf") ? 3 : 0));
     if (!text)
-        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
-                    "%s: not a text file; save it as UTF-8", path);
+        g_set_error(error, UNRAVEL_ERROR, 0, "%s: not a text file; save it as UTF-8", path);
     return text;
 }

@@ -131,36 +131,45 @@ static const char *word_race(struct report *report, struct report_finding *race,
                          access_phrase(report, race, 0), access_phrase(report, race, 1), doubt);
 }
 
-/* "waits for mutex b, which thread 2 holds" */
+/* "waits for mutex b, which thread 2 holds", or NULL if the event is no wait. */
 static const char *waiting_clause(struct report *report, const struct report_event *event) {
     if (event->object && event->target == event->thread)
         return report_printf(report, "waits for %s, which it holds itself", event->object->label);
     if (event->object && event->target)
         return report_printf(report, "waits for %s, which %s holds", event->object->label,
                              event->target->label);
-    if (event->object)
-        return report_printf(report, "waits %s %s", strcmp(event->action, "lock") ? "on" : "for",
-                             event->object->label);
-    if (event->target)
+    if (event->target && strcmp(event->action, "join") == 0)
         return report_printf(report, "waits for %s to end", event->target->label);
     return NULL;
 }
 
-/* "Unlock of mutex m by thread 1" */
-static const char *action_heading(struct report *report, const struct report_event *event) {
-    const char *object = event->object ? event->object->label : NULL;
-    if (!object && event->target)
-        object = event->target->label;
-    return report_printf(report, "%s%s%s by %s", capitalised(report, event->action),
-                         !object                              ? ""
-                         : strcmp(event->action, "wait") == 0 ? " on "
-                                                              : " of ",
-                         object ? object : "", event->thread->label);
+/* "takes mutex b while it holds mutex a", where a is the lock that another link of the cycle wants.
+ */
+static const char *nesting_clause(struct report *report, const struct report_finding *cycle,
+                                  unsigned index) {
+    const struct report_event *event = &cycle->events[index];
+    const struct report_object *wanted =
+        cycle->events[(index + cycle->event_count - 1) % cycle->event_count].object;
+    if (!event->object || !wanted)
+        return NULL;
+    return report_printf(report, "takes %s while it holds %s", event->object->label, wanted->label);
+}
+
+/* "unlocks mutex m" */
+static const char *action_clause(struct report *report, const struct report_event *event) {
+    const char *object = event->object   ? event->object->label
+                         : event->target ? event->target->label
+                                         : "a thread";
+    const char *ending = strcmp(event->action, "wait") == 0      ? "s on"
+                         : g_str_has_suffix(event->action, "ch") ? "es"
+                                                                 : "s";
+    return report_printf(report, "%s%s %s", event->action, ending, object);
 }
 
 /* The headings of the events, as one sentence. */
-static const char *chain_message(struct report *report, const struct report_finding *finding) {
-    GString *message = g_string_new(finding->kind->title);
+static const char *chain_message(struct report *report, const struct report_finding *finding,
+                                 const char *lead) {
+    GString *message = g_string_new(lead);
     for (unsigned i = 0; i < MIN(finding->event_count, CLAUSE_LIMIT); i++) {
         const char *heading = finding->events[i].heading;
         g_string_append_printf(message, "%s %c%s", i ? ";" : ":", g_ascii_tolower(*heading),
@@ -171,39 +180,33 @@ static const char *chain_message(struct report *report, const struct report_find
     return report_keep(report, g_string_free(g_string_append_c(message, '.'), FALSE));
 }
 
-static void word_deadlocked(struct report *report, struct report_event *event) {
-    const char *clause = waiting_clause(report, event);
-    if (clause)
-        event->heading =
-            report_printf(report, "%s %s", capitalised(report, event->thread->label), clause);
-}
-
-static void word_out_of_order(struct report *report, const struct report_finding *cycle,
-                              struct report_event *event) {
-    for (unsigned i = event->lock_count; event->object && i-- > 0;) {
-        const struct report_object *held = event->locks[i].object;
-        for (unsigned j = 0; j < cycle->event_count; j++) {
-            if (cycle->events[j].object && cycle->events[j].object->address == held->address) {
-                event->heading = report_printf(report, "%s takes %s while it holds %s",
-                                               capitalised(report, event->thread->label),
-                                               event->object->label, held->label);
-                return;
-            }
-        }
+static const char *word_calls(struct report *report, struct report_finding *finding,
+                              enum finding_kind kind) {
+    for (unsigned i = 0; i < finding->event_count; i++) {
+        struct report_event *event = &finding->events[i];
+        const char *clause = kind == FINDING_LOCK_ORDER ? nesting_clause(report, finding, i)
+                             : kind == FINDING_MISUSE   ? NULL
+                                                        : waiting_clause(report, event);
+        event->heading = report_printf(report, "%s %s", capitalised(report, event->thread->label),
+                                       clause ? clause : action_clause(report, event));
     }
-}
+    const char *title = finding->kind->title, *cause = finding->cause ? finding->cause : "";
+    if (kind == FINDING_LOCK_ORDER || !finding->event_count)
+        return chain_message(report, finding, capitalised(report, cause));
+    if (kind == FINDING_DEADLOCK)
+        return chain_message(report, finding,
+                             finding->severity == SEVERITY_ERROR
+                                 ? report_printf(report, "%s (%s)", title, cause)
+                                 : capitalised(report, cause));
 
-static const char *cause_message(struct report *report, const struct report_finding *finding,
-                                 const char *subject) {
-    const char *where =
-        finding->event_count ? in_function(report, report_event_stack(&finding->events[0])) : "";
-    bool created = *where && !finding->events[0].stack->count;
-    return report_printf(report, "%s: %s (%s%s%s).", finding->kind->title, finding->cause ?: "",
-                         subject,
-                         created  ? ", created"
-                         : *where ? ","
-                                  : "",
-                         where);
+    /* A misuse opens with the faulty call, and a leak closes with the thread's creation. */
+    const struct report_event *event =
+        &finding->events[kind == FINDING_MISUSE ? 0 : finding->event_count - 1];
+    const struct report_thread *thread = event->target ? event->target : event->thread;
+    return report_printf(report, "%s: %s (%s%s%s).", title, cause,
+                         finding->object ? finding->object->label : thread->label,
+                         kind == FINDING_MISUSE ? "" : ", created",
+                         in_function(report, event->stack));
 }
 
 void word_finding(struct report *report, struct report_finding *finding,
@@ -214,7 +217,7 @@ void word_finding(struct report *report, struct report_finding *finding,
                                "nothing orders them."},
         [FINDING_DEADLOCK] = {"deadlock", "Deadlock", "deadlock",
                               "Threads are blocked and nothing can wake them."},
-        [FINDING_LOCK_ORDER] = {"lock-order", "Lock order that can deadlock", "deadlock",
+        [FINDING_LOCK_ORDER] = {"lock-order", "Lock-order inversion", "deadlock",
                                 "Threads take the same locks in orders that can deadlock."},
         [FINDING_MISUSE] = {"misuse", "Misuse of the thread API", "mutex",
                             "A call breaks the rules of POSIX threads."},
@@ -222,23 +225,6 @@ void word_finding(struct report *report, struct report_finding *finding,
                                  "A thread was never joined, or was still blocked at exit."},
     };
     finding->kind = &kinds[found->kind];
-    if (found->kind == FINDING_DATA_RACE) {
-        finding->message = word_race(report, finding, found, grade);
-        return;
-    }
-    for (unsigned i = 0; i < finding->event_count; i++) {
-        struct report_event *event = &finding->events[i];
-        event->heading = action_heading(report, event);
-        if (found->kind == FINDING_DEADLOCK || found->kind == FINDING_THREAD_LEAK)
-            word_deadlocked(report, event);
-        else if (found->kind == FINDING_LOCK_ORDER)
-            word_out_of_order(report, finding, event);
-    }
-    const char *thread = finding->event_count ? finding->events[0].thread->label : "a thread";
-    if (found->kind == FINDING_DEADLOCK || found->kind == FINDING_LOCK_ORDER)
-        finding->message = chain_message(report, finding);
-    else if (found->kind == FINDING_MISUSE && finding->object)
-        finding->message = cause_message(report, finding, finding->object->label);
-    else
-        finding->message = cause_message(report, finding, thread);
+    finding->message = found->kind == FINDING_DATA_RACE ? word_race(report, finding, found, grade)
+                                                        : word_calls(report, finding, found->kind);
 }

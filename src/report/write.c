@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/error.h"
+
 bool report_format_parse(const char *name, enum report_format *format, GError **error) {
     static const char *const names[] = {
         [REPORT_TEXT] = "text", [REPORT_JSON] = "json", [REPORT_SARIF] = "sarif"};
@@ -14,8 +16,7 @@ bool report_format_parse(const char *name, enum report_format *format, GError **
             return true;
         }
     }
-    g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-                "unknown format \"%s\": choose text, json or sarif", name);
+    g_set_error(error, UNRAVEL_ERROR, 0, "unknown format \"%s\": choose text, json or sarif", name);
     return false;
 }
 
@@ -39,7 +40,6 @@ bool report_write(const struct report *report, enum report_format format, FILE *
     g_autofree char *text = render(report, format, out);
     if (text && fputs(text, out) != EOF && fflush(out) == 0)
         return true;
-    int problem = errno;
-    g_set_error_literal(error, G_FILE_ERROR, g_file_error_from_errno(problem), g_strerror(problem));
+    set_errno_error(error);
     return false;
 }

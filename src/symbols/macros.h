@@ -25,9 +25,9 @@ struct macros;
 struct macros *macros_new(struct sources *sources);
 void macros_free(struct macros *macros);
 
-/* The statement (struct token), with those macros and small functions expanded that lead to an
- * atomic operation. They are sought in `file` and in what the unit of `scope` includes. Tokens
- * from a body take the position of the call. */
+/* The statement (struct token) with its macros expanded, and those small functions that lead to an
+ * atomic operation. They are sought in `file` and in what the unit of `scope` includes. Tokens from
+ * a body take the position of the call. */
 GArray *macros_expand(struct macros *macros, Dwarf_Die *scope, struct source *file,
                       struct tokens statement);
 

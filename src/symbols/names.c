@@ -101,20 +101,3 @@ char *name_abbreviate(const char *function) {
         g_string_assign(name, function);
     return g_string_free(name, FALSE);
 }
-
-char *name_printable(const char *text) {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    GString *shown = g_string_new(NULL);
-    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
-        gunichar c = g_utf8_get_char(at);
-        if (c == '\t')
-            g_string_append_c(shown, ' ');
-        else if (g_unichar_isprint(c) && (c == ' ' || !g_unichar_isspace(c)))
-            g_string_append_unichar(shown, c);
-        else if (c < 0x80)
-            g_string_append_printf(shown, "\\x%02x", c);
-        else
-            g_string_append_printf(shown, "\\u%04x", c);
-    }
-    return g_string_free(shown, FALSE);
-}

@@ -13,9 +13,6 @@ char *name_of_libc_routine(const char *symbol);
 /* Drops template arguments, parameters and the return type: "std::vector::push_back". */
 char *name_abbreviate(const char *function);
 
-/* Valid UTF-8 in which whatever could steer a terminal is spelled out as an escape. */
-char *name_printable(const char *text);
-
 /* The part of `path` after its last slash. Not a copy. */
 const char *name_of_file(const char *path);
 

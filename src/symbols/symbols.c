@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/inert.h"
 #include "symbols/macros.h"
 #include "symbols/names.h"
 
@@ -254,11 +255,10 @@ const char *symbols_source_line(struct symbols *symbols, const struct symbol_fra
 char *symbols_describe(struct symbols *symbols, struct place place) {
     const struct symbol_frame *frame = symbols_site(symbols, place)->frames;
     g_autofree char *position = symbol_frame_position(frame);
-    if (!frame->function)
-        return name_printable(position);
-    g_autofree char *text = frame->line ? g_strdup_printf("%s at %s", frame->function, position)
-                                        : g_strdup_printf("%s (%s)", frame->function, position);
-    return name_printable(text);
+    g_autofree char *text = !frame->function ? g_strdup(position)
+                            : frame->line ? g_strdup_printf("%s at %s", frame->function, position)
+                                          : g_strdup_printf("%s (%s)", frame->function, position);
+    return inert_text(text, strlen(text));
 }
 
 char *symbol_frame_position(const struct symbol_frame *frame) {
