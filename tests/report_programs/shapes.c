@@ -31,6 +31,7 @@ static inline int peek_word(struct node *node) {
 
 /* clang-format off */
 void plain_read(void) { sink = count; }
+void plain_word(void) { sink = word; }
 void plain_write(void) {
     count = 1;
 }
