@@ -12,8 +12,13 @@
 #include "analyze/lock_order.h"
 #include "analyze/stacks.h"
 
-/* No single attempt may use up the credit of the others. */
-enum { STEPS_PER_SEARCH = 1 << 23 };
+enum {
+    STEPS_PER_SEARCH = 1 << 23, /* no single attempt may use up the credit of the others */
+    STEPS_PER_LINK = 8,
+    STEPS_PER_REPORTED_LOCK = 32,
+};
+
+#define SEVERAL_SLOTS UINT32_MAX
 
 struct step {
     const struct attempt *attempt;
@@ -29,6 +34,7 @@ struct search {
     struct process *process;
     struct lock_order *order;
     uint32_t *components; /* of the locks, and after them of the nestings */
+    uint32_t *nesters;    /* by lock: 1 + the slot that takes others while holding it */
     struct digraph links; /* from a lock to the nestings that hold it and await another */
     uint32_t *current;    /* each nesting's latest attempt so far */
     struct holders *holders;
@@ -67,18 +73,33 @@ static bool on_cycle(const struct search *search, uint32_t holding, uint32_t nod
            search->components[node] == search->components[search->order->nodes->len + holding];
 }
 
+static void find_nesters(struct search *search) {
+    for (uint32_t i = 1; i < search->order->nestings->len; i++) {
+        const struct nesting *nesting = nesting_at(search->order, i);
+        uint32_t *nester = &search->nesters[nesting_at(search->order, nesting->parent)->node];
+        *nester = !*nester || *nester == nesting->slot + 1 ? nesting->slot + 1 : SEVERAL_SLOTS;
+    }
+}
+
+/* Whether the awaited lock is on a cycle, and another thread ever nests inside it. */
+static bool may_deadlock(const struct search *search, const struct nesting *nesting) {
+    return nesting->attempt && on_cycle(search, nesting->parent, nesting->node) &&
+           search->nesters[nesting->node] != nesting->slot + 1;
+}
+
 static void link_nestings(struct search *search) {
     struct lock_order *order = search->order;
     for (uint32_t i = 1; i < order->nestings->len; i++) {
         const struct nesting *nesting = nesting_at(order, i);
-        for (uint32_t held = nesting->parent;
-             nesting->attempt && on_cycle(search, held, nesting->node);
+        if (!may_deadlock(search, nesting))
+            continue;
+        for (uint32_t held = nesting->parent; on_cycle(search, held, nesting->node);
              held = nesting_at(order, held)->parent) {
             if (order->credit <= 0) {
                 lock_order_give_up(search->process);
                 return;
             }
-            order->credit -= 8;
+            order->credit -= STEPS_PER_LINK;
             if (on_cycle(search, held, nesting_at(order, held)->node))
                 digraph_add(&search->links, nesting_at(order, held)->node, i);
         }
@@ -183,7 +204,7 @@ static void describe_path(struct search *search, struct finding *finding) {
         guint count = 0;
         for (uint32_t j = wanted->parent; j; j = nesting_at(search->order, j)->parent)
             count++;
-        search->steps_left -= (int64_t)count * 64;
+        search->steps_left -= (int64_t)count * STEPS_PER_REPORTED_LOCK;
         event->held = g_array_set_size(g_array_new(FALSE, FALSE, sizeof(struct held_lock)), count);
         for (uint32_t j = wanted->parent; j; j = nesting_at(search->order, j)->parent)
             g_array_index(event->held, struct held_lock, --count) =
@@ -202,7 +223,7 @@ static void report_path(struct search *search, enum severity severity) {
         g_array_append_val(calls, call);
         if (severity == SEVERITY_ERROR && wanted->stack)
             map_insert(&search->order->reported_stacks, wanted->stack);
-        search->steps_left -= 32;
+        search->steps_left -= STEPS_PER_REPORTED_LOCK;
     }
     struct map_entry *cycle = map_insert(&search->order->cycles, key_of_set(locks));
     if (!cycle->number)
@@ -267,7 +288,7 @@ static void replay_attempts(struct search *search) {
         const struct attempt *attempt = attempt_at(order, i);
         const struct nesting *nesting = nesting_of(search, attempt);
         search->current[attempt->nesting] = i;
-        if (i >= order->searched && on_cycle(search, nesting->parent, nesting->node) &&
+        if (i >= order->searched && may_deadlock(search, nesting) &&
             !map_find(&order->reported_stacks, nesting->stack))
             search_from(search, attempt);
     }
@@ -276,8 +297,13 @@ static void replay_attempts(struct search *search) {
 void lock_cycles_report(struct process *process) {
     struct lock_order *order = process->lock_order;
     g_autofree uint32_t *components = find_components(order);
-    struct search search = {
-        .process = process, .order = order, .components = components, .links = digraph_new()};
+    g_autofree uint32_t *nesters = g_new0(uint32_t, order->nodes->len);
+    struct search search = {.process = process,
+                            .order = order,
+                            .components = components,
+                            .nesters = nesters,
+                            .links = digraph_new()};
+    find_nesters(&search);
     link_nestings(&search);
     if (search.links.edges->len) {
         g_autofree uint32_t *current = g_new0(uint32_t, order->nestings->len);
