@@ -25,7 +25,8 @@ TESTS := $(TEST_SOURCES:%.c=$(BUILD)/%)
 
 all: $(BUILD)/unravel $(BUILD)/libunravel.so
 
--include preload/library.mk
+include preload/library.mk
+$(BUILD)/libunravel.so: override CFLAGS += $(WERROR)
 
 $(BUILD)/unravel: $(BUILD)/src/cli/main.o $(BUILD)/src.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(SRC_LIBS)

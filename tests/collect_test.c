@@ -82,6 +82,15 @@ struct simulation {
     guint published;
 };
 
+static struct simulation *start_simulation(void) {
+    struct simulation *run = g_new0(struct simulation, 1);
+    for (uint32_t thread = 0; thread < THREADS; thread++) {
+        run->rings[thread] = add_thread(thread);
+        run->positions[thread] = 1;
+    }
+    return run;
+}
+
 static void publish_in_hand(struct simulation *run, uint32_t thread) {
     if (!run->in_hand[thread].kind)
         return;
@@ -138,15 +147,11 @@ static void check_simulation(const struct simulation *run, uint32_t number) {
     cr_assert_eq(seen, run->published, "process %u lost events", number);
 }
 
-/* Each run is killed with records still in hand, and so with gaps. */
+/* Each run is cut off by an exec with records still in hand, and so with gaps. */
 Test(merge, random_runs_keep_their_order) {
     for (guint32 seed = 1; seed <= 60; seed++) {
         GRand *random = g_rand_new_with_seed(seed);
-        struct simulation *run = g_new0(struct simulation, 1);
-        for (uint32_t thread = 0; thread < THREADS; thread++) {
-            run->rings[thread] = add_thread(thread);
-            run->positions[thread] = 1;
-        }
+        g_autofree struct simulation *run = start_simulation();
         for (int i = 0; i < STEPS; i++) {
             simulate_step(run, random);
             if (g_rand_int_range(random, 0, (gint32)(seed * seed) + 1) == 0)
@@ -164,11 +169,7 @@ Test(merge, random_runs_keep_their_order) {
 Test(merge, random_bytes_are_reported_and_survived) {
     for (guint32 seed = 1; seed <= 300; seed++) {
         GRand *random = g_rand_new_with_seed(seed);
-        struct simulation *run = g_new0(struct simulation, 1);
-        for (uint32_t thread = 0; thread < THREADS; thread++) {
-            run->rings[thread] = add_thread(thread);
-            run->positions[thread] = 1;
-        }
+        g_autofree struct simulation *run = start_simulation();
         for (int i = 0; i < 500; i++)
             simulate_step(run, random);
         for (int i = 0; i < 10; i++) {
@@ -184,10 +185,8 @@ Test(merge, random_bytes_are_reported_and_survived) {
             cr_assert(event_info(recorded(events, i)->kind)->name);
             merged += !(event_info(recorded(events, i)->kind)->traits & TRAIT_DEFINITION);
         }
-        /* A record whose kind turned into one with text swallows no slots, as its size is 0. */
         cr_assert(merged == run->published || count(EV_UNOBSERVED) > 0, "seed %u", seed);
         g_array_set_size(events, 0);
-        g_free(run);
     }
 }
 

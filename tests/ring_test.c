@@ -51,8 +51,10 @@ struct progress {
 static pid_t start_process(struct channel *channel, _Atomic uint32_t *published) {
     struct producer process = produce_process(channel, 0, 0);
     pid_t pid = fork();
-    if (pid != 0)
-        return process.ring->pid = pid;
+    if (pid != 0) {
+        process.ring->pid = pid;
+        return pid;
+    }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     struct worker workers[THREADS];
     GThread *threads[THREADS];

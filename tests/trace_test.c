@@ -225,7 +225,7 @@ Test(trace, locks_in_a_random_order_take_under_two_bytes_an_event) {
     for (int i = 0; i < 50000; i++) {
         uint32_t thread = g_rand_int_range(random, 0, THREADS);
         uint64_t lock = 0x7f1234560000 + 4096 * g_rand_int_range(random, 0, LOCKS);
-        for (uint8_t kind = EV_LOCK; kind <= EV_UNLOCK; kind++) {
+        for (int kind = EV_LOCK; kind <= EV_UNLOCK; kind++) {
             struct event event = {.kind = kind, .process = 1, .thread = thread, .object = lock};
             event.position = ++positions[thread];
             event.stack = kind == EV_LOCK ? 900 : 0;
