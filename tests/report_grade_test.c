@@ -1,7 +1,7 @@
 /* The table by which a race between aligned moves is an error, a note or nothing. */
 #include "report_findings.h"
 
-TestSuite(grade, .init = start_analysis, .fini = leave_scratch);
+TestSuite(grade, .init = start_analysis);
 
 static void expect_grade(struct finding *race, bool on_flag, const char *severity) {
     race->on_flag = on_flag;

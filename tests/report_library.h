@@ -12,6 +12,7 @@
 #include <ucontext.h>
 
 #include "analyze/finding.h"
+#include "support/programs.h"
 
 #define PROGRAMS SOURCE_ROOT "/tests/report_programs"
 #define BUILD_ID "0123456789abcdef0123456789abcdef01234567"
@@ -30,7 +31,9 @@ struct touch {
     uint8_t flags;
 };
 
-static char *scratch;
+static struct library libraries[4];
+static unsigned library_count;
+
 static struct {
     const struct library *library;
     char *address;
@@ -44,20 +47,13 @@ static inline void shell(const char *format, ...) {
     va_start(arguments, format);
     g_autofree char *command = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    int status = -1;
-    char *argv[] = {"/bin/sh", "-c", command, NULL};
-    g_spawn_sync(NULL, argv, NULL, G_SPAWN_DEFAULT, NULL, NULL, NULL, NULL, &status, NULL);
-    cr_assert_eq(status, 0, "%s", command);
+    struct result result = execute("/bin/sh", "-c", command);
+    cr_assert_eq(result.status, 0, "%s\n%s", command, result.err);
 }
 
 static inline void enter_scratch(void) {
     g_unsetenv("DEBUGINFOD_URLS");
-    scratch = g_dir_make_tmp("unravel-report-XXXXXX", NULL);
-    cr_assert(scratch && g_chdir(scratch) == 0);
-}
-
-static inline void leave_scratch(void) {
-    shell("rm -r '%s'", scratch);
+    cr_assert_eq(g_chdir(scratch_path(".")), 0);
 }
 
 static inline void require_program(const char *command) {
@@ -75,10 +71,11 @@ static inline struct library *library_build(const char *compiler, const char *so
                               ? "--crate-type=cdylib -C link-arg=-Wl,--build-id=0x"
                               : "-shared -fPIC -Wl,--build-id=0x";
     shell("%s '%s' %s" BUILD_ID " -o '%s'", compiler, source, linking, name);
-    struct library *library = g_new0(struct library, 1);
-    library->module = (struct module){g_build_filename(scratch, name, NULL), BUILD_ID, 0};
+    cr_assert_lt(library_count, G_N_ELEMENTS(libraries));
+    struct library *library = &libraries[library_count++];
+    library->module = (struct module){scratch_path(name), BUILD_ID, 0};
     library->handle = dlopen(library->module.path, RTLD_NOW);
-    cr_assert(library->handle, "%s", dlerror());
+    cr_assert(library->handle, "cannot load %s", name);
     struct link_map *map = NULL;
     cr_assert_eq(dlinfo(library->handle, RTLD_DI_LINKMAP, &map), 0);
     library->base = (char *)map->l_addr;

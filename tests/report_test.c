@@ -4,7 +4,7 @@
 
 #include "report_findings.h"
 
-TestSuite(report, .init = start_analysis, .fini = leave_scratch);
+TestSuite(report, .init = start_analysis);
 
 static struct library *shapes(void) {
     shell("cp -p '" PROGRAMS "'/shapes.[ch] .");

@@ -12,7 +12,7 @@ static void start_with_a_race(void) {
                             frame_in(library, "twice", frame_in(library, "plain_macro", NULL)));
 }
 
-TestSuite(suppress, .init = start_with_a_race, .fini = leave_scratch);
+TestSuite(suppress, .init = start_with_a_race);
 
 static const char *problem;
 
@@ -35,32 +35,30 @@ static void expect_errors(const char *const *files, int expected) {
         cr_expect_eq(errors_with(*files, -1), expected, "%s %s", *files, problem);
 }
 
-#define FILES(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 Test(suppress, matches_as_threadsanitizer_does) {
-    expect_errors(FILES("race:twice", "race:wic", "race:^twice$", "race:^t*e$", "race:*",
+    expect_errors(WORDS("race:twice", "race:wic", "race:^twice$", "race:^t*e$", "race:*",
                         "race:shapes.c", "race:libshapes.so", "race:^count$", "race_top:inner",
                         "race_top:plain_read", "called_from_lib:libshapes.so"),
                   0);
-    expect_errors(FILES("", "race:^wice", "race:twic$", "race:Twice", "race:t?ice",
+    expect_errors(WORDS("", "race:^wice", "race:twic$", "race:Twice", "race:t?ice",
                         "race_top:twice", "race_top:^count$", "mutex:twice", "deadlock:*",
                         "thread:*", "signal:*", "called_from_lib:twice", "#race:twice"),
                   1);
 }
 
 Test(suppress, chains_of_frames) {
-    expect_errors(FILES("race:outer <- twice", "race:inner<-...<-plain_macro",
+    expect_errors(WORDS("race:outer <- twice", "race:inner<-...<-plain_macro",
                         "race:inner <- ... <- outer", "race:inner <- * <- twice",
                         "race_top:inner <- outer"),
                   0);
-    expect_errors(FILES("race:twice <- outer", "race:inner <- twice", "race:plain_read <- outer",
+    expect_errors(WORDS("race:twice <- outer", "race:inner <- twice", "race:plain_read <- outer",
                         "race_top:outer <- twice"),
                   1);
 }
 
 Test(suppress, one_caller_does_not_hide_another) {
     add_race(library, "outer", "plain_read", "count", 0);
-    expect_errors(FILES("race:outer <- twice"), 1);
+    expect_errors(WORDS("race:outer <- twice"), 1);
 }
 
 Test(suppress, other_kinds_have_their_own_types) {
@@ -69,17 +67,17 @@ Test(suppress, other_kinds_have_their_own_types) {
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
         add_event(add_finding(kinds[i], "cause"), &worker, "lock",
                   frame_in(library, "twice", NULL));
-    expect_errors(FILES("deadlock:twice"), 3);
-    expect_errors(FILES("mutex:twice", "thread:twice", "race:twice"), 4);
+    expect_errors(WORDS("deadlock:twice"), 3);
+    expect_errors(WORDS("mutex:twice", "thread:twice", "race:twice"), 4);
 }
 
 Test(suppress, by_id) {
-    expect_errors(FILES(g_strconcat("id:", reported("findings/0/id"), NULL)), 0);
-    expect_errors(FILES("id:000000000000"), 1);
+    expect_errors(WORDS(g_strconcat("id:", reported("findings/0/id"), NULL)), 0);
+    expect_errors(WORDS("id:000000000000"), 1);
 }
 
 Test(suppress, as_people_save_them) {
-    expect_errors(FILES("# why\r\n\r\nrace:twice\r\n", "\xef\xbb\xbfrace:twice",
+    expect_errors(WORDS("# why\r\n\r\nrace:twice\r\n", "\xef\xbb\xbfrace:twice",
                         "# a\rrace:twice\r", " \trace : ^twice$ \t", "race:twice  # known",
                         "Race:twice\u00a0", "# caf\xe9\nrace:twice"),
                   0);
@@ -92,7 +90,7 @@ Test(suppress, as_people_save_them) {
 
 Test(suppress, a_bad_line_is_named) {
     const char *const *lines =
-        FILES("twice", "rase:twice", "race:", "race:...", "race:a <-", "id:xyz", "{\033[2J");
+        WORDS("twice", "rase:twice", "race:", "race:...", "race:a <-", "id:xyz", "{\033[2J");
     for (; *lines; lines++) {
         g_autofree char *file = g_strconcat("# fine\r\nrace:a\r\n", *lines, NULL);
         cr_expect_eq(errors_with(file, -1), -1);
@@ -116,7 +114,7 @@ Test(suppress, a_baseline_leaves_only_new_errors) {
 
 Test(suppress, a_baseline_must_be_a_report) {
     shell("echo '{\"findings\": [{}]}' >other.json; echo 'race:a' >text");
-    for (const char *const *path = FILES("other.json", "text", "missing", "."); *path; path++) {
+    for (const char *const *path = WORDS("other.json", "text", "missing", "."); *path; path++) {
         g_autoptr(GError) error = NULL;
         cr_assert_null(baseline_load(*path, &error));
         cr_expect(g_str_has_prefix(error->message, *path));

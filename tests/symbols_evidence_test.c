@@ -2,7 +2,7 @@
 #include "report_library.h"
 #include "symbols/evidence.h"
 
-TestSuite(evidence, .init = enter_scratch, .fini = leave_scratch);
+TestSuite(evidence, .init = enter_scratch);
 
 /* gcc keeps no lines for a function that it finds identical to another. */
 #define GCC "gcc -fopenmp -fno-ipa-icf"

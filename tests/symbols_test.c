@@ -5,7 +5,7 @@
 #include "symbols/names.h"
 #include "symbols/symbols.h"
 
-TestSuite(symbols, .init = enter_scratch, .fini = leave_scratch);
+TestSuite(symbols, .init = enter_scratch);
 
 static struct place store_in_outer(const struct library *library) {
     struct location location = library_location(library, "count", 0);

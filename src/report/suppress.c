@@ -118,7 +118,7 @@ bool suppressions_load(struct suppressions *suppressions, const char *path, GErr
 
 /* A pattern matches any part of the text; '^' and '$' anchor it and '*' stands for anything. */
 static bool pattern_matches(const char *pattern, const char *text) {
-    if (!text || !*text)
+    if (!pattern || !text || !*text)
         return false;
     bool anchored = *pattern == '^';
     for (pattern += anchored;; pattern++, anchored = false) {
@@ -150,7 +150,7 @@ static bool frame_matches(const char *pattern, const struct symbol_frame *frame)
 
 /* `open[i]`: the patterns so far match a run of frames that ends just before frame i. */
 static bool chain_matches(char **chain, const struct report_stack *stack, bool at_top) {
-    g_autofree bool *open = g_new(bool, stack->count + 1);
+    bool open[stack->count + 1];
     for (unsigned i = 0; i <= stack->count; i++)
         open[i] = i == 0 || !at_top;
     for (; *chain; chain++) {

@@ -213,7 +213,7 @@ static int compare_symbols(const void *left, const void *right) {
 static void read_symbols(struct binary *binary) {
     binary->symbols = g_array_new(FALSE, FALSE, sizeof(struct elf_symbol));
     int count = binary->elf ? dwfl_module_getsymtab(binary->module) : 0;
-    Dl_info ours;
+    Dl_info ours = {0};
     bool resolves = is_our_libc(binary, &ours);
     for (int i = 1; i < count; i++) {
         GElf_Sym entry;

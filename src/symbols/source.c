@@ -131,9 +131,9 @@ static void tokenize_line(struct source *source, uint32_t index, GArray *out, bo
 
 static void close_directive(struct source *source, size_t start) {
     struct tokens directive = tokens_slice(tokens_of(source->directives), start, SIZE_MAX);
-    struct token token = directive.at[0];
+    struct token token = {0};
     if (token_is(directive, 2, "omp") && token_is(directive, 3, "atomic")) {
-        token.text = TOKEN_OMP_ATOMIC;
+        token = (struct token){TOKEN_OMP_ATOMIC, directive.at->line, directive.at->column, false};
         g_array_append_val(source->code, token);
     }
     token.text = "\n";
