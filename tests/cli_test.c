@@ -99,6 +99,11 @@ Test(refusals, bad_files_stop_the_program_from_starting) {
     cr_assert(g_str_has_prefix(read_file(script, NULL), "#!"));
 }
 
+Test(refusals, a_limit_that_leaves_no_room_for_events_is_named) {
+    const char *command = built_path("unravel");
+    assert_refused(execute("prlimit", "--fsize=100000", command, "run", "true"), 125, "ulimit -f");
+}
+
 /* Thread 2 writes a word that thread 0 wrote, with nothing to order them. */
 static const char *write_racy_trace(void) {
 #define IN(thread_, position_, ...) \

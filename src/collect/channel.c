@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,6 +14,13 @@
 #include "base/error.h"
 
 struct channel *channel_create(GError **error) {
+    /* The limit on files applies to this one too, and exceeding it would raise SIGXFSZ. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(struct channel)) {
+        fail(error, "cannot create the shared memory for events: ulimit -f is below %zu GiB",
+             (sizeof(struct channel) >> 30) + 1);
+        return NULL;
+    }
     int descriptor = memfd_create("unravel", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     /* Sealed, because a mapping that shrank would fault. */
     if (descriptor < 0 || ftruncate(descriptor, sizeof(struct channel)) != 0 ||
