@@ -177,6 +177,16 @@ Test(deadlock, a_woken_thread_has_yet_to_say_so) {
     expect_findings(0);
 }
 
+Test(deadlock, a_lock_whose_holder_was_lost_in_a_fork) {
+    g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    begin_process(2, FIRST_TID + 100, 1);
+    act(0, EV_BLOCK, A, OBJECT_MUTEX);
+    cr_assert(analyzer_is_stuck(script_analyzer, 2, tids));
+    expect_findings(0);
+    end_process(END_STUCK, 9);
+    cr_assert_null(event_at(the_deadlock(1), 0)->target);
+}
+
 Test(deadlock, a_barrier_that_lacks_a_thread) {
     play((struct event){.kind = EV_INIT, .flags = OBJECT_BARRIER, .object = OBJECT, .arg = 3});
     act(1, EV_BARRIER_ARRIVE, OBJECT, OBJECT_BARRIER);

@@ -43,7 +43,7 @@ static inline struct channel *channel_find(const struct process *process, uint64
 /* Whether the thread waits in a condition or barrier that has not released it for sure. */
 bool channel_detains(const struct thread *thread);
 
-/* The mutex of the condition that the thread waits on, if it does. */
+/* Whether the thread waits on a condition, so that its `wait_mutex` is valid. */
 static inline bool waits_with_mutex(const struct thread *thread) {
     return thread->waits_in && thread->waits_in->type == OBJECT_CONDITION;
 }

@@ -63,8 +63,9 @@ static enum sleep sleep_of(const struct process *process, const struct thread *t
         const struct hold *hold = LIST_FIRST(&lock->holds);
         return hold->thread->ended && may_be_robust(hold->flags) ? PERHAPS_ASLEEP : ASLEEP;
     }
-    if (is_lock_type(call->flags)) /* a rwlock may hold readers back for a waiting writer */
-        return call->flags & (SYNC_READER | SYNC_TRY | SYNC_EXTERNAL) ? PERHAPS_ASLEEP : AWAKE;
+    /* Its holder may have been lost in a fork, or a rwlock may hold readers back for a writer. */
+    if (is_lock_type(call->flags))
+        return PERHAPS_ASLEEP;
     enum sleep unless_cancelled = thread->cancelled ? PERHAPS_ASLEEP : ASLEEP;
     const struct channel *semaphore = channel_find(process, call->object, OBJECT_SEMAPHORE);
     switch (object_type_of(call->flags)) {
@@ -262,8 +263,8 @@ static void report_abandoned(struct process *process, struct causes *causes, str
 
 static bool report_lock_waits(struct process *process, struct causes *causes) {
     struct waits waits = survey(process);
-    g_autofree bool *visited = g_new0(bool, waits.vertices->len);
-    g_autofree bool *reported = g_new0(bool, waits.vertices->len + 1);
+    bool *visited = g_new0(bool, waits.vertices->len);
+    bool *reported = g_new0(bool, waits.vertices->len + 1);
     bool found = false;
     struct thread *thread;
     TAILQ_FOREACH(thread, &process->living, link) {
@@ -277,6 +278,8 @@ static bool report_lock_waits(struct process *process, struct causes *causes) {
         thread->deadlocked |= component != 0;
         found |= thread->deadlocked;
     }
+    g_free(reported);
+    g_free(visited);
     clear_waits(&waits);
     return found;
 }

@@ -51,12 +51,12 @@ struct search {
     uint32_t reached, top;
 };
 
-static uint32_t enter(struct search *search, uint32_t vertex, uint32_t parent) {
+static uint32_t enter(struct search *search, uint32_t child, uint32_t parent) {
     uint32_t order = ++search->reached;
-    search->visits[vertex] =
-        (struct visit){order, order, search->graph->first[vertex], parent, search->top};
-    search->top = vertex;
-    return vertex;
+    search->visits[child] =
+        (struct visit){order, order, search->graph->first[child], parent, search->top};
+    search->top = child;
+    return child;
 }
 
 static uint32_t leave(struct search *search, uint32_t vertex) {
@@ -86,12 +86,13 @@ static uint32_t advance(struct search *search, uint32_t vertex) {
 }
 
 uint32_t *digraph_cycles(const struct digraph *graph) {
-    g_autofree struct visit *visits = g_new0(struct visit, graph->vertices);
+    struct visit *visits = g_new0(struct visit, graph->vertices);
     struct search search = {graph, visits, g_new0(uint32_t, graph->vertices), 0, NO_VERTEX};
     for (uint32_t root = 0; root < graph->vertices; root++) {
         uint32_t vertex = visits[root].order ? NO_VERTEX : enter(&search, root, NO_VERTEX);
         while (vertex != NO_VERTEX)
             vertex = advance(&search, vertex);
     }
+    g_free(visits);
     return search.components;
 }

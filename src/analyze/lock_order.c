@@ -67,14 +67,15 @@ static uint32_t node_of(struct lock_order *order, struct lock *lock, uint64_t se
     return lock->node;
 }
 
-static uint32_t intern(struct lock_order *order, struct nesting nesting) {
+static inline uint32_t intern(struct lock_order *order, struct nesting nesting) {
     uint64_t key = hash_pair((uint64_t)nesting.parent << 32 | nesting.node,
                              (uint64_t)nesting.slot << 32 | nesting.stack);
     struct map_entry *entry = map_insert(&order->nesting_index, key + nesting.flags);
     if (!entry->number) {
         entry->number = order->nestings->len;
-        nesting.attempt = 0;
-        g_array_append_val(order->nestings, nesting);
+        struct nesting added = nesting;
+        added.attempt = 0;
+        g_array_append_val(order->nestings, added);
     }
     return (uint32_t)entry->number;
 }
@@ -90,8 +91,8 @@ static void add_attempt(struct process *process, struct attempt attempt) {
 /* Carries the live locks of the old record over, with the nestings between them. */
 static void carry_over(struct process *process, const struct lock_order *old) {
     struct lock_order *order = process->lock_order;
-    g_autofree uint32_t *moved_to = g_new0(uint32_t, old->nestings->len);
-    g_autofree bool *lost_gate = g_new0(bool, old->nestings->len);
+    uint32_t *moved_to = g_new0(uint32_t, old->nestings->len);
+    bool *lost_gate = g_new0(bool, old->nestings->len);
     for (uint32_t i = 1; i < old->nestings->len; i++) {
         struct nesting nesting = *nesting_at(old, i);
         const struct lock_node *node = node_at(old, nesting.node);
@@ -111,6 +112,8 @@ static void carry_over(struct process *process, const struct lock_order *old) {
         if (alive && nesting->parent && !nesting->attempt)
             add_attempt(process, attempt);
     }
+    g_free(lost_gate);
+    g_free(moved_to);
 }
 
 void lock_order_conclude(struct process *process) {

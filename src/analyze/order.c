@@ -4,7 +4,13 @@
 
 #include "analyze/flags.h"
 
-enum { SNAPSHOTS = 256, SNAPSHOTS_IN_A_CROWD = 32, CROWD = 128 };
+enum {
+    FEWEST_SNAPSHOTS = 8,
+    MOST_SNAPSHOTS = 256,
+    /* Shared among the living threads. Until one is needed, they are to stay in the cache. */
+    SNAPSHOTS_UNTIL_NEEDED = 1 << 10,
+    SNAPSHOTS_ONCE_NEEDED = 1 << 15,
+};
 
 struct snapshot {
     uint64_t until;
@@ -20,7 +26,9 @@ static void keep_snapshot(struct process *process, struct thread *thread, struct
         tree_drop(&process->forest, tree);
         return;
     }
-    uint32_t limit = process->living_count > CROWD ? SNAPSHOTS_IN_A_CROWD : SNAPSHOTS;
+    uint32_t total = process->recalled ? SNAPSHOTS_ONCE_NEEDED : SNAPSHOTS_UNTIL_NEEDED;
+    uint32_t share = total >> (31 - __builtin_clz(process->living_count | 1));
+    uint32_t limit = CLAMP(share, FEWEST_SNAPSHOTS, MOST_SNAPSHOTS);
     bool overwrites = history_is_full(snapshots, limit);
     struct snapshot *snapshot = history_push(snapshots, size, limit);
     if (overwrites)
@@ -74,6 +82,7 @@ struct clock order_recall(struct process *process, struct thread *reader,
     const struct history *snapshots = &writer->snapshots;
     size_t size = sizeof(struct snapshot);
     struct clock clock = {writer->clock.tree, time, writer->clock.slot};
+    process->recalled = true;
     uint32_t index = history_search(snapshots, size, time);
     if (index < snapshots->count)
         clock.tree = ((const struct snapshot *)history_at(snapshots, size, index))->tree;

@@ -146,7 +146,10 @@ void analyzed_process_consume(struct process *process, const struct event *event
 }
 
 void analyzed_process_prefetch(const struct process *process, const struct event *event) {
-    if (event->kind == EV_LOCK)
+    if (event->kind == EV_ATOMIC)
+        table_prefetch(&process->channels, sizeof(struct map_entry),
+                       channel_key(event->object, CHANNEL_ATOMIC));
+    else if (event->kind == EV_LOCK || event->kind == EV_INIT || event->kind == EV_DESTROY)
         table_prefetch(&process->locks, sizeof(struct map_entry), event->object);
     else if (event->kind == EV_ALLOC)
         locations_prefetch(process, event);

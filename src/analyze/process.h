@@ -67,7 +67,7 @@ struct process {
     /* order.c */
     struct forest forest;
     struct tree *retired_knowledge;
-    bool rounded;
+    bool recalled, rounded; /* a past clock has been needed; one has been inexact */
     /* threads.c */
     struct table threads_by_id;
     GPtrArray *threads;

@@ -3,11 +3,21 @@
 
 #include <glib.h>
 #include <string.h>
+#include <sys/mman.h>
+
+/* Probes land anywhere, so with small pages a large table misses the TLB on each. */
+static void prefer_huge_pages(char *memory, size_t length) {
+    enum { HUGE_PAGE = 2 << 20 };
+    size_t skipped = -(uintptr_t)memory % HUGE_PAGE;
+    if (length >= skipped + HUGE_PAGE)
+        madvise(memory + skipped, (length - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
 
 void table_grow(struct table *table, size_t size) {
     struct table old = *table;
     table->capacity = MAX(old.capacity * 2, 16);
     table->entries = g_malloc0_n(table->capacity, size);
+    prefer_huge_pages(table->entries, table->capacity * size);
     for (size_t i = 0; i < old.capacity; i++) {
         const uint64_t *entry = table_entry(&old, size, i);
         if (*entry)

@@ -68,8 +68,11 @@ static inline void *table_insert(struct table *table, size_t size, uint64_t key)
 
 static inline void table_prefetch(const struct table *table, size_t size, uint64_t key) {
     enum { FITS_IN_CACHE = 1 << 12 };
+    /* gcc deletes calls to a function that does nothing but __builtin_prefetch(). */
     if (table->count > FITS_IN_CACHE)
-        __builtin_prefetch(table_entry(table, size, table_home(table, key)));
+        __asm__ volatile("prefetcht0 (%0); prefetcht0 64(%0)"
+                         :
+                         : "r"(table_entry(table, size, table_home(table, key))));
 }
 
 /* A map is a table whose entries hold one pointer or number. */

@@ -92,18 +92,18 @@ static void end(struct process *process, struct thread *thread) {
         retire_oldest(process);
 }
 
-static void join(struct process *process, struct thread *joiner, struct thread *thread) {
-    if (thread == joiner || thread->joined)
+static void join(struct process *process, struct thread *joiner, struct thread *target) {
+    if (target == joiner || target->joined)
         return;
-    end(process, thread);
-    thread->clock.time |= 1;
-    order_acquire(process, joiner, &thread->clock);
-    lasting_join(process, &joiner->lasting, lasting_publish(process, thread), true);
-    thread->joined = true;
-    STAILQ_CONCAT(&joiner->vacated, &thread->vacated);
-    STAILQ_INSERT_HEAD(&joiner->vacated, thread, vacated_link);
-    if (thread->retired)
-        order_retire(process, thread);
+    end(process, target);
+    target->clock.time |= 1;
+    order_acquire(process, joiner, &target->clock);
+    lasting_join(process, &joiner->lasting, lasting_publish(process, target), true);
+    target->joined = true;
+    STAILQ_CONCAT(&joiner->vacated, &target->vacated);
+    STAILQ_INSERT_HEAD(&joiner->vacated, target, vacated_link);
+    if (target->retired)
+        order_retire(process, target);
 }
 
 static void rename_thread(struct thread *thread, const char *name) {

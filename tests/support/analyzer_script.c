@@ -68,13 +68,13 @@ void begin_run(void) {
     begin_process(1, FIRST_TID, 0);
 }
 
-void spawn_with(uint32_t creator, uint32_t thread, uint8_t flags) {
-    act(creator, EV_THREAD_CREATE, thread, flags);
-    start(thread);
+void spawn_with(uint32_t creator, uint32_t child, uint8_t flags) {
+    act(creator, EV_THREAD_CREATE, child, flags);
+    start(child);
 }
 
-void spawn(uint32_t creator, uint32_t thread) {
-    spawn_with(creator, thread, 0);
+void spawn(uint32_t creator, uint32_t child) {
+    spawn_with(creator, child, 0);
 }
 
 void spawn_threads(uint32_t count) {
@@ -86,9 +86,9 @@ void finish(uint32_t thread) {
     act(thread, EV_THREAD_END, thread, 0);
 }
 
-void finish_and_join(uint32_t joiner, uint32_t thread) {
-    finish(thread);
-    act(joiner, EV_THREAD_JOIN, thread, 0);
+void finish_and_join(uint32_t joiner, uint32_t child) {
+    finish(child);
+    act(joiner, EV_THREAD_JOIN, child, 0);
 }
 
 void lock(uint32_t thread, uint64_t mutex) {

@@ -34,12 +34,12 @@ void play(struct event event);
 void act(uint32_t thread, enum event_kind kind, uint64_t object, uint8_t flags);
 void at(uint32_t stack);
 
-void spawn(uint32_t creator, uint32_t thread);
-void spawn_with(uint32_t creator, uint32_t thread, uint8_t flags);
+void spawn(uint32_t creator, uint32_t child);
+void spawn_with(uint32_t creator, uint32_t child, uint8_t flags);
 /* Thread 0 creates threads 1 to `count`. */
 void spawn_threads(uint32_t count);
 void finish(uint32_t thread);
-void finish_and_join(uint32_t joiner, uint32_t thread);
+void finish_and_join(uint32_t joiner, uint32_t child);
 
 void lock(uint32_t thread, uint64_t mutex);
 void unlock(uint32_t thread, uint64_t mutex);
