@@ -64,6 +64,7 @@ Test(grade, an_atomic_type_needs_no_source) {
     struct finding *race = add_race(library, "explicit_load", "explicit_load", "ready", 0);
     event_at(race, 0)->access |= ACCESS_WRITE;
     expect_grade(race, false, "absent");
+    expect_grade(add_race(library, "plain_argument", "implicit_load", NULL, 0), false, "absent");
 }
 
 Test(grade, inside_system_libraries) {

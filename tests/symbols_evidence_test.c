@@ -30,6 +30,7 @@ static const struct shape c_shapes[] = {
     {"implicit_load", NULL, STOP, IS_ATOMIC},
     {"implicit_pointer", NULL, NEXT, IS_ATOMIC},
     {"implicit_after_cast", NULL, STOP, IS_ATOMIC},
+    {"same_name", NULL, PLAIN, IS_PLAIN},
     {"implicit_cast", NULL, STOP, IS_ATOMIC},
     {"member_read", NULL, PLAIN, IS_PLAIN},
     {"plain_argument", NULL, STOP, IS_ATOMIC},

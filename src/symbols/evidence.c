@@ -144,27 +144,46 @@ static enum evidence_kind judge_plain(const struct reading *plain, const struct 
     return plain->fit == FIT_EXACT ? EVIDENCE_SURELY_PLAIN : EVIDENCE_PLAIN;
 }
 
+/* Returns whether the bytes are atomic, given that the block is of that type. */
+static bool look_into_block(struct symbols *symbols, Dwarf_Die type,
+                            const struct location *location, const char **field) {
+    g_autoptr(GPtrArray) members = g_ptr_array_new();
+    g_autoptr(GString) path = g_string_new(NULL);
+    struct type_part part = {.path = path, .members = members};
+    type_locate(&type, location->address - location->block, location->size, &part);
+    if (dwarf_tag(&type) == DW_TAG_const_type)
+        die_reference(&type, DW_AT_type, &type);
+    const char *name = dwarf_diename(&type);
+    if (field && name && *name != '_' && path->len) {
+        g_autofree char *brief = name_abbreviate(name);
+        *field = symbols_keep(symbols, g_strconcat(brief, path->str, NULL));
+    }
+    return part.atomic;
+}
+
 /* Any mention that reveals the block's type tells what lies at the bytes, even when the optimiser
  * has moved the access here from another statement. */
-static bool look_into_block(struct symbols *symbols, GArray *mentions,
-                            const struct location *location, struct evidence *evidence) {
+static bool mentions_atomic_block(struct symbols *symbols, GArray *mentions,
+                                  const struct location *location, const char **field) {
     for (unsigned i = 0; i < mentions->len; i++) {
         struct operand *operand = &g_array_index(mentions, struct mention, i).operand;
-        if (!fills_block(location, operand))
-            continue;
-        Dwarf_Die named = operand->holder;
-        if (dwarf_tag(&named) == DW_TAG_const_type)
-            die_reference(&named, DW_AT_type, &named);
-        const char *type = dwarf_diename(&named);
-        g_autoptr(GPtrArray) members = g_ptr_array_new();
-        g_autoptr(GString) path = g_string_new(NULL);
-        struct type_part part = {.path = path, .members = members};
-        type_locate(&operand->holder, location->address - location->block, location->size, &part);
-        if (type && *type != '_' && path->len) {
-            g_autofree char *brief = name_abbreviate(type);
-            evidence->field = symbols_keep(symbols, g_strconcat(brief, path->str, NULL));
+        if (fills_block(location, operand))
+            return look_into_block(symbols, operand->holder, location, field);
+    }
+    return false;
+}
+
+/* With no source, or no line (clang gives none to merged stores), a pointer in scope may do. */
+static bool points_to_atomic_block(struct symbols *symbols, GArray *scopes,
+                                   const struct location *location) {
+    Dwarf_Die local, type;
+    for (unsigned i = 0; location->kind == LOCATION_HEAP && i < scopes->len; i++) {
+        FOR_EACH_CHILD(local, &g_array_index(scopes, Dwarf_Die, i)) {
+            if (die_reference(&local, DW_AT_type, &type) && type_target(&type, &type) &&
+                type_size(&type) == location->block_size &&
+                look_into_block(symbols, type, location, NULL))
+                return true;
         }
-        return part.atomic;
     }
     return false;
 }
@@ -186,7 +205,7 @@ static struct evidence read_statement(struct symbols *symbols, const struct site
     struct reading plain = best_reading(mentions, false, access, frame);
     bool is_plain = plain.fit > atomic.fit ||
                     (plain.fit && plain.fit == atomic.fit && plain.at_column && !atomic.at_column);
-    if (look_into_block(symbols, mentions, access->location, &evidence) ||
+    if (mentions_atomic_block(symbols, mentions, access->location, &evidence.field) ||
         (atomic.fit && !is_plain))
         evidence.kind = EVIDENCE_ATOMIC;
     else if (is_plain && types_show_atomics(function))
@@ -206,5 +225,8 @@ struct evidence symbols_evidence(struct symbols *symbols, const struct access *a
     struct evidence evidence = read_statement(symbols, site, access);
     if (evidence.kind == EVIDENCE_NONE && is_plain_routine(function))
         evidence.kind = EVIDENCE_PLAIN;
+    if (evidence.kind == EVIDENCE_NONE &&
+        points_to_atomic_block(symbols, site->scopes, access->location))
+        evidence.kind = EVIDENCE_ATOMIC;
     return evidence;
 }

@@ -133,9 +133,12 @@ static struct operand cast(struct reader *reader, struct operand operand, struct
         mention(reader, operand, USE_READ, false);
         operand = (struct operand){.first = operand.first, .last = operand.last};
     }
-    for (size_t i = 0; i < type.count; i++)
+    for (size_t i = 0; i < type.count; i++) {
         operand.atomic |= token_is(type, i, "volatile") || token_is(type, i, "_Atomic") ||
                           g_str_has_prefix(type.at[i].text, "atomic");
+        if (token_is_word(type, i))
+            operand.cast = type.at[i].text;
+    }
     return operand;
 }
 

@@ -23,8 +23,9 @@ struct operand {
     bool held;
     Dwarf_Die holder;
     uint64_t offset, length;
-    bool address; /* this stands for a pointer to the operand */
-    bool atomic;  /* cast to a volatile or atomic type */
+    bool address;     /* this stands for a pointer to the operand */
+    bool atomic;      /* cast to a volatile or atomic type */
+    const char *cast; /* the last word of the type that it was cast to, or NULL */
     const struct token *first, *last;
 };
 

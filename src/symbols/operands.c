@@ -20,6 +20,7 @@ struct operand operand_target(struct operand pointer) {
     }
     struct operand target = {.storage = STORAGE_POINTED,
                              .atomic = pointer.atomic,
+                             .cast = pointer.cast,
                              .first = pointer.first,
                              .last = pointer.last};
     target.typed = target.held = pointer.typed && type_target(&pointer.type, &target.type);
@@ -65,6 +66,16 @@ static struct named_die most_atomic(const struct named_die *candidates) {
     return *candidates;
 }
 
+static bool find_in_holder(const struct named_die *members, const char *holder,
+                           struct named_die *found) {
+    for (; holder && members; members = members->next) {
+        *found = *members;
+        if (g_strcmp0(dwarf_diename(&found->holder), holder) == 0)
+            return true;
+    }
+    return false;
+}
+
 static Dwarf_Die *outermost(const struct names_in_scope *names) {
     return &g_array_index(names->scopes, Dwarf_Die, 0);
 }
@@ -82,9 +93,13 @@ struct operand operand_member(const struct names_in_scope *names, struct operand
         units_members_named(names->units, outermost(names), name->text);
     if (!candidates)
         return record;
-    struct named_die chosen = most_atomic(candidates);
-    if (candidates->next)
-        return declared_as(record, &chosen.die);
+    struct named_die chosen;
+    if (!find_in_holder(candidates, record.cast, &chosen)) {
+        chosen = most_atomic(candidates);
+        if (candidates->next)
+            return declared_as(record, &chosen.die);
+    }
+    record.cast = NULL;
     record.typed = true;
     record.held = record.storage == STORAGE_POINTED;
     record.type = record.holder = chosen.holder;

@@ -122,8 +122,9 @@ const char *symbols_path(struct symbols *symbols, Dwarf_Die *die, const char *fi
     if (!file || path)
         return path;
     const char *folder = die && *file != '/' ? die_folder(die) : NULL;
-    /* libdw has already put the folder before some names, which shows if it is relative. */
-    g_autofree char *joined = folder && !g_str_has_prefix(file, folder)
+    /* After -fdebug-prefix-map=DIR=. both are relative to DIR, not one to the other. */
+    g_autofree char *joined = folder && (*folder == '/' || !(g_str_has_prefix(file, "./") ||
+                                                             g_str_has_prefix(file, folder)))
                                   ? g_build_filename(folder, file, NULL)
                                   : g_strdup(file);
     char *full = strstr(joined, "/../") ? realpath(joined, NULL) : NULL;

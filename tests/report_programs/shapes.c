@@ -12,6 +12,11 @@ struct node {
     struct node *_Atomic next;
 };
 
+struct other {
+    int id;
+    int stop;
+};
+
 atomic_int ready = 1;
 int count, word, sink;
 struct {
@@ -43,6 +48,7 @@ void both_by_pointer(int *p) { if (!__atomic_load_n(p + 2, __ATOMIC_ACQUIRE)) p[
 void implicit_load(struct node *n) { sink = n->stop; }
 void implicit_pointer(struct node *n) { sink = n->next != 0; }
 void implicit_after_cast(void *p) { sink = ((struct node *)p)->stop; }
+void same_name(void *p) { ((struct other *)p)->stop = 9; }
 void implicit_cast(void *p) { sink = *(atomic_int *)p; }
 void member_read(struct node *n) { sink = n->plain; }
 void plain_argument(struct node *n) { atomic_store_explicit(&n->stop, n->plain, memory_order_relaxed); }
