@@ -25,7 +25,7 @@ static void append_frame(GString *text, const struct symbol_frame *frame,
     } else if (frame->function) {
         /* A lambda's name depends on the compiler, and on whether it was inlined. */
         g_autofree char *name = name_abbreviate(frame->function);
-        bool is_lambda = g_str_has_suffix(name, "operator()");
+        bool is_lambda = g_str_has_suffix(name, "{lambda}") || g_str_has_suffix(name, "operator()");
         g_string_append_printf(text, "%s:%s ", name_of_file(home), is_lambda ? "" : name);
     } else {
         g_string_append_printf(text, "%s+%" PRIx64 " ", name_of_file(home),

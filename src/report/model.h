@@ -12,7 +12,7 @@ struct report_stack {
     const struct symbol_frame **frames;
     unsigned count;
     unsigned in_libc;   /* how many of the innermost frames are libc's or an intercepted call */
-    unsigned focus;     /* the user's own innermost frame; 0 if there is none */
+    unsigned focus;     /* the user's own innermost frame, or else libc's caller */
     const char *source; /* the line of that frame, or NULL */
 };
 

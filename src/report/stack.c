@@ -51,7 +51,7 @@ static GArray *visible_frames(struct report *report, const struct frame *frame) 
 static bool is_language_launcher(const struct symbol_frame *frame) {
     static const char *const sources[] = {"/include/c++/", "/rustc/", "library/", NULL};
     static const char *const modules[] = {"libstdc++.", "libc++.", "libstd-", NULL};
-    static const char *const functions[] = {"std::", "core::", "alloc::", NULL};
+    static const char *const functions[] = {"std::", "core::", "alloc::", "__rust_", NULL};
     return frame->library &&
            (name_contains_any(frame->file, sources) ||
             (!frame->file && name_contains_any(frame->function, functions)) ||
@@ -78,13 +78,14 @@ struct report_stack *report_stack_new(struct report *report, const struct frame 
     struct report_stack *stack = REPORT_NEW(report, struct report_stack, 1);
     stack->count = without_start_up(entries, visible->len);
     stack->frames = REPORT_NEW(report, const struct symbol_frame *, stack->count);
+    while (stack->in_libc < stack->count && entries[stack->in_libc].kind == CODE_LIBC)
+        stack->in_libc++;
+    stack->focus = stack->in_libc < stack->count ? stack->in_libc : 0;
     for (unsigned i = stack->count; i-- > 0;) {
         stack->frames[i] = entries[i].frame;
         if (!entries[i].frame->library)
             stack->focus = i;
     }
-    while (stack->in_libc < stack->count && entries[stack->in_libc].kind == CODE_LIBC)
-        stack->in_libc++;
     if (stack->count)
         stack->source = symbols_source_line(report->symbols, report_stack_focus(stack));
     return stack;

@@ -71,6 +71,18 @@ static size_t operator_length(const char *at) {
     return length + strspn(at + length, "<>=-");
 }
 
+/* gcc calls a lambda's type "{lambda#1}", and clang "$_0" or "'lambda'". */
+static void name_lambda(GString *name) {
+    static const char *const types[] = {"{lambda", "$_", "'lambda", NULL};
+    static const char call[] = "::operator()";
+    if (!g_str_has_suffix(name->str, call))
+        return;
+    const char *scope = g_strrstr_len(name->str, (gssize)(name->len - strlen(call)), "::");
+    size_t start = scope ? scope + 2 - name->str : 0;
+    if (name_starts_with_any(name->str + start, types))
+        g_string_append(g_string_truncate(name, start), "{lambda}");
+}
+
 char *name_abbreviate(const char *function) {
     static const char anonymous[] = "(anonymous namespace)::";
     GString *name = g_string_new(NULL);
@@ -97,6 +109,7 @@ char *name_abbreviate(const char *function) {
             g_string_truncate(name, 0); /* that was the return type */
         }
     }
+    name_lambda(name);
     if (!name->len)
         g_string_assign(name, function);
     return g_string_free(name, FALSE);

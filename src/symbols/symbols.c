@@ -137,7 +137,8 @@ const char *symbols_path(struct symbols *symbols, Dwarf_Die *die, const char *fi
 
 static bool is_library_frame(const struct symbol_frame *frame, enum code_kind kind) {
     static const char *const languages[] = {
-        "std::", "__gnu_cxx::", "core::", "alloc::", "<std::", "<core::", "<alloc::", NULL};
+        "std::",   "__gnu_cxx::", "core::",  "alloc::", "<std::",
+        "<core::", "<alloc::",    "__rust_", NULL};
     if (kind != CODE_ORDINARY)
         return true;
     if (frame->file)
