@@ -35,7 +35,7 @@ static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header) {
 }
 
 static bool has_dwarf(Elf *elf) {
-    GElf_Shdr header;
+    GElf_Shdr header = {0};
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
         if (g_strcmp0(section_name(elf, section, &header), ".debug_info") == 0)
             return true;
@@ -262,7 +262,7 @@ enum code_kind binary_code_kind(struct binary *binary, uint64_t address) {
         return binary->kind;
     if (binary->flags & MODULE_MAIN && address - file.e_entry < ENTRY_CODE_BYTES)
         return CODE_ENTRY;
-    GElf_Shdr header;
+    GElf_Shdr header = {0};
     for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));)
         if (name_starts_with_any(section_name(binary->elf, section, &header), stubs) &&
             address - header.sh_addr < header.sh_size)
