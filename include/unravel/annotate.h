@@ -1,0 +1,78 @@
+/* annotate.h: tells unravel what it cannot see for itself. Nothing needs linking, and a program
+ * that runs without unravel pays one predictable branch for each annotation. */
+#ifndef UNRAVEL_ANNOTATE_H
+#define UNRAVEL_ANNOTATE_H
+
+/* Programs carry these numbers: never change one. */
+enum unravel_annotation {
+    UNRAVEL_HAPPENS_BEFORE = 1,
+    UNRAVEL_HAPPENS_AFTER = 2,
+    UNRAVEL_IGNORE_READS_BEGIN = 3,
+    UNRAVEL_IGNORE_READS_END = 4,
+    UNRAVEL_IGNORE_WRITES_BEGIN = 5,
+    UNRAVEL_IGNORE_WRITES_END = 6,
+    UNRAVEL_IGNORE_SYNC_BEGIN = 7,
+    UNRAVEL_IGNORE_SYNC_END = 8,
+    UNRAVEL_NAME_OBJECT = 9,
+    UNRAVEL_BENIGN_RACE = 10,
+    UNRAVEL_NEW_MEMORY = 11
+};
+
+static __inline__ void unravel_send(enum unravel_annotation what, const volatile void *object,
+                                    unsigned long detail) {
+#if defined(__x86_64__) && defined(__linux__)
+    /* A weak reference through the GOT stays open until run time, also in a non-PIE executable. */
+    void (*monitor)(int, const volatile void *, unsigned long);
+    __asm__(".weak unravel_annotate\n\tmovq unravel_annotate@GOTPCREL(%%rip), %0" : "=r"(monitor));
+    if (__builtin_expect(!!monitor, 0))
+        monitor(what, object, detail);
+#else
+    (void)what, (void)object, (void)detail;
+#endif
+}
+
+/* What a thread did before the first comes before what another does after the second. */
+static __inline__ void unravel_happens_before(const volatile void *object) {
+    unravel_send(UNRAVEL_HAPPENS_BEFORE, object, 0);
+}
+
+static __inline__ void unravel_happens_after(const volatile void *object) {
+    unravel_send(UNRAVEL_HAPPENS_AFTER, object, 0);
+}
+
+/* In between, this thread's loads and stores are not checked. Pairs nest. */
+static __inline__ void unravel_ignore_accesses_begin(void) {
+    unravel_send(UNRAVEL_IGNORE_READS_BEGIN, 0, 0);
+    unravel_send(UNRAVEL_IGNORE_WRITES_BEGIN, 0, 0);
+}
+
+static __inline__ void unravel_ignore_accesses_end(void) {
+    unravel_send(UNRAVEL_IGNORE_WRITES_END, 0, 0);
+    unravel_send(UNRAVEL_IGNORE_READS_END, 0, 0);
+}
+
+/* In between, this thread's locks and atomics order nothing, so they hide no race. Pairs nest. */
+static __inline__ void unravel_ignore_sync_begin(void) {
+    unravel_send(UNRAVEL_IGNORE_SYNC_BEGIN, 0, 0);
+}
+
+static __inline__ void unravel_ignore_sync_end(void) {
+    unravel_send(UNRAVEL_IGNORE_SYNC_END, 0, 0);
+}
+
+/* Reports call the object at this address by this name, which also goes into traces. */
+static __inline__ void unravel_name_object(const volatile void *object, const char *name) {
+    unravel_send(UNRAVEL_NAME_OBJECT, object, (unsigned long)name);
+}
+
+/* Races on these bytes are intended. */
+static __inline__ void unravel_benign_race(const volatile void *object, unsigned long size) {
+    unravel_send(UNRAVEL_BENIGN_RACE, object, size);
+}
+
+/* These bytes have no past, as when a pool hands them to a new user. */
+static __inline__ void unravel_new_memory(const volatile void *object, unsigned long size) {
+    unravel_send(UNRAVEL_NEW_MEMORY, object, size);
+}
+
+#endif

@@ -1,0 +1,99 @@
+/* condition.c: condition variables. */
+#include "intercept/intercept.h"
+
+/* Glibc's bits in __wrefs. */
+enum { CONDITION_SHARED = 1, CONDITION_MONOTONIC = 2 };
+
+static uint8_t flags_of(const pthread_cond_t *condition) {
+    return OBJECT_CONDITION | (condition->__data.__wrefs & CONDITION_SHARED ? SYNC_EXTERNAL : 0);
+}
+
+/* The condition may be gone by the time its waiter wakes, so nothing is read from it then. */
+struct waiting {
+    struct thread *self;
+    uint64_t condition, mutex;
+    uint32_t stack;
+    uint8_t condition_flags, mutex_flags;
+    int result;
+};
+
+/* Also runs when the thread is cancelled, by which time libc has taken the mutex again. */
+static void finish_waiting(const struct waiting *wait) {
+    if (wait->result != EPERM && wait->result != ENOTRECOVERABLE)
+        log_event(wait->self, EV_LOCK, wait->mutex_flags, wait->stack, wait->mutex, 0);
+    log_event(wait->self, EV_COND_WAKE, wait->condition_flags, wait->stack, wait->condition,
+              (uint64_t)wait->result);
+}
+
+static int await(pthread_cond_t *condition, pthread_mutex_t *mutex, struct deadline deadline);
+
+ALWAYS_INLINE int wait_on(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                          struct deadline deadline) {
+    struct thread *self = synchronising_thread();
+    if (!self)
+        return await(condition, mutex, deadline);
+    __attribute__((cleanup(finish_waiting))) struct waiting wait = {
+        self,
+        (uint64_t)condition,
+        (uint64_t)mutex,
+        CALLER_STACK(self),
+        flags_of(condition) | (deadline.time ? SYNC_TRY : 0),
+        mutex_flags(mutex),
+        ECANCELED};
+    log_event(self, EV_COND_WAIT, wait.condition_flags, wait.stack, wait.condition, wait.mutex);
+    log_event(self, EV_UNLOCK, wait.mutex_flags, wait.stack, wait.mutex, 0);
+    log_event(self, EV_BLOCK, wait.condition_flags, wait.stack, wait.condition, 0);
+    wait.result = await(condition, mutex, deadline);
+    return wait.result;
+}
+
+INTERCEPT(int, pthread_cond_wait, pthread_cond_t *condition, pthread_mutex_t *mutex) {
+    return wait_on(condition, mutex, NEVER);
+}
+
+INTERCEPT(int, pthread_cond_timedwait, pthread_cond_t *condition, pthread_mutex_t *mutex,
+          const struct timespec *time) {
+    clockid_t clock =
+        condition->__data.__wrefs & CONDITION_MONOTONIC ? CLOCK_MONOTONIC : CLOCK_REALTIME;
+    return wait_on(condition, mutex, (struct deadline){clock, time});
+}
+
+INTERCEPT(int, pthread_cond_clockwait, pthread_cond_t *condition, pthread_mutex_t *mutex,
+          clockid_t clock, const struct timespec *time) {
+    return wait_on(condition, mutex, (struct deadline){clock, time});
+}
+
+static int await(pthread_cond_t *condition, pthread_mutex_t *mutex, struct deadline deadline) {
+    return deadline.time
+               ? REAL(pthread_cond_clockwait)(condition, mutex, deadline.clock, deadline.time)
+               : REAL(pthread_cond_wait)(condition, mutex);
+}
+
+ALWAYS_INLINE void log_call(uint8_t kind, pthread_cond_t *condition, bool broadcast) {
+    struct thread *self = synchronising_thread();
+    if (self)
+        log_event(self, kind, flags_of(condition), CALLER_STACK(self), (uint64_t)condition,
+                  broadcast);
+}
+
+INTERCEPT(int, pthread_cond_signal, pthread_cond_t *condition) {
+    log_call(EV_COND_SIGNAL, condition, false);
+    return REAL(pthread_cond_signal)(condition);
+}
+
+INTERCEPT(int, pthread_cond_broadcast, pthread_cond_t *condition) {
+    log_call(EV_COND_SIGNAL, condition, true);
+    return REAL(pthread_cond_broadcast)(condition);
+}
+
+INTERCEPT(int, pthread_cond_init, pthread_cond_t *condition, const pthread_condattr_t *attributes) {
+    originals_resolve();
+    int result = REAL(pthread_cond_init)(condition, attributes);
+    log_call(EV_INIT, condition, false);
+    return result;
+}
+
+INTERCEPT(int, pthread_cond_destroy, pthread_cond_t *condition) {
+    log_call(EV_DESTROY, condition, false);
+    return REAL(pthread_cond_destroy)(condition);
+}

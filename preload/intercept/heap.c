@@ -1,0 +1,93 @@
+/* heap.c: allocation, at the full level. A new block has no past, and freeing one writes it. What
+ * libc frees is its own business. */
+#include "shadow/heap.h"
+#include "intercept/intercept.h"
+
+/* Every allocating function takes at most four words. */
+typedef void *allocating(size_t, size_t, size_t, size_t);
+typedef size_t measuring(void *);
+
+WRAPPER_ENTRY(usable_size, "malloc_usable_size", .in_allocator = true);
+
+/* The program may use all of a block's room, whatever it asked for. */
+ALWAYS_INLINE size_t room_of(void *block) {
+    return block && process.threaded ? ((measuring *)wrapper_usable_size.function)(block) : 0;
+}
+
+ALWAYS_INLINE void *allocated(void *block, size_t size) {
+    if (block)
+        heap_allocated(thread_at_full_level(), (uint64_t)block, size, room_of(block));
+    return block;
+}
+
+/* `size` is an expression of the arguments a to d. */
+#define ALLOCATOR(id, symbol, size)                                                \
+    static allocating wrap_##id;                                                   \
+    WRAPPER_ENTRY(id, symbol, .for_program = wrap_##id, .for_libc = wrap_##id,     \
+                  .in_allocator = true);                                           \
+    static void *wrap_##id(size_t a, size_t b, size_t c, size_t d) {               \
+        return allocated(((allocating *)wrapper_##id.function)(a, b, c, d), size); \
+    }
+
+#define DEALLOCATOR(id, symbol)                                                      \
+    static void wrap_##id(void *block, size_t b, size_t c);                          \
+    WRAPPER_ENTRY(id, symbol, .for_program = wrap_##id, .in_allocator = true);       \
+    static void wrap_##id(void *block, size_t b, size_t c) {                         \
+        static struct site site;                                                     \
+        heap_freeing(thread_at_full_level(), (uint64_t)block, room_of(block), &site, \
+                     (uint64_t)wrap_##id);                                           \
+        ((void (*)(void *, size_t, size_t))wrapper_##id.function)(block, b, c);      \
+    }
+
+/* The old block must be written before another thread can get it, so also if the call then fails.
+ */
+#define REALLOCATOR(id, symbol)                                                                   \
+    static void *wrap_##id(void *block, size_t size, size_t c);                                   \
+    static void *quiet_##id(void *block, size_t size, size_t c);                                  \
+    WRAPPER_ENTRY(id, symbol, .for_program = wrap_##id, .for_libc = quiet_##id,                   \
+                  .in_allocator = true);                                                          \
+    static void *quiet_##id(void *block, size_t size, size_t c) {                                 \
+        return allocated(((allocating *)wrapper_##id.function)((size_t)block, size, c, 0), size); \
+    }                                                                                             \
+    static void *wrap_##id(void *block, size_t size, size_t c) {                                  \
+        static struct site site;                                                                  \
+        heap_freeing(thread_at_full_level(), (uint64_t)block, room_of(block), &site,              \
+                     (uint64_t)wrap_##id);                                                        \
+        return quiet_##id(block, size, c);                                                        \
+    }
+
+ALLOCATOR(malloc, "malloc", a)
+ALLOCATOR(calloc, "calloc", a *b)
+ALLOCATOR(valloc, "valloc", a)
+ALLOCATOR(pvalloc, "pvalloc", a)
+ALLOCATOR(memalign, "memalign", b)
+ALLOCATOR(aligned_alloc, "aligned_alloc", b)
+DEALLOCATOR(free, "free")
+REALLOCATOR(realloc, "realloc")
+
+/* The rest exist only in other allocators. */
+ALLOCATOR(mallocx, "mallocx", a)
+DEALLOCATOR(dallocx, "dallocx")
+DEALLOCATOR(sdallocx, "sdallocx")
+REALLOCATOR(rallocx, "rallocx")
+ALLOCATOR(new, "_Znwm", a)
+ALLOCATOR(new_array, "_Znam", a)
+ALLOCATOR(new_nothrow, "_ZnwmRKSt9nothrow_t", a)
+ALLOCATOR(new_array_nothrow, "_ZnamRKSt9nothrow_t", a)
+ALLOCATOR(new_aligned, "_ZnwmSt11align_val_t", a)
+ALLOCATOR(new_array_aligned, "_ZnamSt11align_val_t", a)
+DEALLOCATOR(delete, "_ZdlPv")
+DEALLOCATOR(delete_array, "_ZdaPv")
+DEALLOCATOR(delete_sized, "_ZdlPvm")
+DEALLOCATOR(delete_array_sized, "_ZdaPvm")
+
+static int wrap_posix_memalign(void **block, size_t alignment, size_t size);
+WRAPPER_ENTRY(posix_memalign, "posix_memalign", .for_program = wrap_posix_memalign,
+              .for_libc = wrap_posix_memalign, .in_allocator = true);
+
+static int wrap_posix_memalign(void **block, size_t alignment, size_t size) {
+    int error =
+        ((int (*)(void **, size_t, size_t))wrapper_posix_memalign.function)(block, alignment, size);
+    allocated(error ? NULL : *block, size);
+    return error;
+}

@@ -1,0 +1,69 @@
+/* intercept.h: what every interceptor is made of. An interceptor only says what its call means. It
+ * runs natively at the sync level and translated at the full level, where each call into the
+ * runtime switches to the host stack and so may pass arguments in registers only. */
+#ifndef INTERCEPT_INTERCEPT_H
+#define INTERCEPT_INTERCEPT_H
+
+#include <pthread.h>
+
+#include "runtime/log.h"
+#include "runtime/originals.h"
+#include "runtime/process.h"
+#include "runtime/stacks.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+#define ORIGINAL_ENTRY(name, interceptor)  \
+    static struct original original_##name \
+        __attribute__((section("unravel_originals"), used)) = {#name, NULL, (void *)(interceptor)}
+
+/* Makes REAL(name) available without intercepting the function. */
+#define USE_ORIGINAL(name) ORIGINAL_ENTRY(name, NULL)
+#define REAL(name) ((__typeof__(&(name)))original_##name.function)
+
+#define INTERCEPT(type, name, ...)                                              \
+    static type intercept_##name(__VA_ARGS__);                                  \
+    EXPORTED type name(__VA_ARGS__) __attribute__((alias("intercept_" #name))); \
+    ORIGINAL_ENTRY(name, intercept_##name);                                     \
+    static type intercept_##name(__VA_ARGS__)
+
+/* For functions that only the translator replaces. */
+#define WRAPPER_ENTRY(id, symbol, ...) \
+    static struct wrapper wrapper_##id \
+        __attribute__((section("unravel_wrappers"), used)) = {.name = (symbol), __VA_ARGS__}
+
+/* At the sync level. */
+void watch_for_forks(void);
+struct thread *adopt_thread(void);
+void watch_for_thread_end(struct thread *self);
+
+/* NULL before the monitor has started, and when it is the monitor that calls. */
+ALWAYS_INLINE struct thread *monitored_thread(void) {
+    struct thread *self =
+        process.level == LEVEL_FULL ? thread_at_full_level() : thread_at_sync_level;
+    if (UNLIKELY(!self))
+        return adopt_thread();
+    return UNLIKELY(self->busy) ? NULL : self;
+}
+
+/* The same, for a call that orders threads. */
+ALWAYS_INLINE struct thread *synchronising_thread(void) {
+    struct thread *self = monitored_thread();
+    return LIKELY(self && !self->ignoring_sync) ? self : NULL;
+}
+
+/* Only in an interceptor itself, or in what is always inlined into one. */
+#define CALLER_STACK(self) stack_of_call(self, __builtin_frame_address(0))
+
+/* When a wait ends. NULL is never. */
+struct deadline {
+    clockid_t clock;
+    const struct timespec *time;
+};
+
+#define NEVER ((struct deadline){CLOCK_REALTIME, NULL})
+
+/* mutex.c, for the wait on a condition. */
+uint8_t mutex_flags(const pthread_mutex_t *mutex);
+
+#endif

@@ -1,0 +1,92 @@
+/* mutex.c: mutexes of every kind. */
+#include "intercept/acquire.h"
+
+/* Glibc's bits in __kind. */
+enum { KIND_TYPE = 3, KIND_ROBUST = 16, KIND_SHARED = 128, KIND_DESTROYED = -1 };
+
+uint8_t mutex_flags(const pthread_mutex_t *mutex) {
+    int kind = mutex->__data.__kind;
+    if (LIKELY(kind == PTHREAD_MUTEX_NORMAL))
+        return OBJECT_MUTEX;
+    /* Glibc treats every robust mutex as shared, whether or not the program asked for that. */
+    uint8_t external = kind & KIND_SHARED ? SYNC_EXTERNAL : 0;
+    if ((kind & KIND_TYPE) == PTHREAD_MUTEX_RECURSIVE)
+        return external | OBJECT_RECURSIVE_MUTEX;
+    bool checked = (kind & KIND_TYPE) == PTHREAD_MUTEX_ERRORCHECK || kind & KIND_ROBUST;
+    return external | (checked ? OBJECT_CHECKED_MUTEX : OBJECT_MUTEX);
+}
+
+static int attempt(void *mutex);
+static int await(void *mutex, struct deadline deadline);
+
+static uint8_t mark(void *object) {
+    pthread_mutex_t *mutex = object;
+    return mutex->__data.__kind & (KIND_ROBUST | KIND_SHARED)
+               ? 0
+               : mark_lock((uint64_t *)&mutex->__data.__list.__prev);
+}
+
+ALWAYS_INLINE int lock(pthread_mutex_t *mutex, struct deadline deadline, bool waits) {
+    struct thread *self = synchronising_thread();
+    if (UNLIKELY(self && mutex->__data.__kind == KIND_DESTROYED))
+        log_event(self, EV_MISUSE, OBJECT_MUTEX, CALLER_STACK(self), (uint64_t)mutex,
+                  MISUSE_DESTROYED);
+    if (UNLIKELY(!self || mutex->__data.__kind == KIND_DESTROYED))
+        return waits ? await(mutex, deadline) : attempt(mutex);
+    return acquire(self, mutex, mutex_flags(mutex), deadline,
+                   (struct acquisition){attempt, waits ? await : NULL, EV_LOCK, mark});
+}
+
+INTERCEPT(int, pthread_mutex_lock, pthread_mutex_t *mutex) {
+    return lock(mutex, NEVER, true);
+}
+
+INTERCEPT(int, pthread_mutex_trylock, pthread_mutex_t *mutex) {
+    return lock(mutex, NEVER, false);
+}
+
+INTERCEPT(int, pthread_mutex_timedlock, pthread_mutex_t *mutex, const struct timespec *time) {
+    return lock(mutex, (struct deadline){CLOCK_REALTIME, time}, true);
+}
+
+INTERCEPT(int, pthread_mutex_clocklock, pthread_mutex_t *mutex, clockid_t clock,
+          const struct timespec *time) {
+    if (clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC)
+        return EINVAL;
+    return lock(mutex, (struct deadline){clock, time}, true);
+}
+
+static int attempt(void *mutex) {
+    return REAL(pthread_mutex_trylock)(mutex);
+}
+
+static int await(void *mutex, struct deadline deadline) {
+    return deadline.time ? REAL(pthread_mutex_clocklock)(mutex, deadline.clock, deadline.time)
+                         : REAL(pthread_mutex_lock)(mutex);
+}
+
+INTERCEPT(int, pthread_mutex_unlock, pthread_mutex_t *mutex) {
+    struct thread *self = synchronising_thread();
+    if (LIKELY(self)) /* only a wrong unlock is worth a stack */
+        log_event(self, EV_UNLOCK, mutex_flags(mutex),
+                  mutex->__data.__owner == self->tid ? 0 : CALLER_STACK(self), (uint64_t)mutex, 0);
+    return REAL(pthread_mutex_unlock)(mutex);
+}
+
+INTERCEPT(int, pthread_mutex_init, pthread_mutex_t *mutex, const pthread_mutexattr_t *attributes) {
+    struct thread *self = synchronising_thread();
+    int result = REAL(pthread_mutex_init)(mutex, attributes);
+    if (self && result == 0) {
+        mark(mutex);
+        log_event(self, EV_INIT, mutex_flags(mutex), CALLER_STACK(self), (uint64_t)mutex, 0);
+    }
+    return result;
+}
+
+INTERCEPT(int, pthread_mutex_destroy, pthread_mutex_t *mutex) {
+    struct thread *self = synchronising_thread();
+    if (self && mutex->__data.__kind != KIND_DESTROYED)
+        log_event(self, EV_DESTROY, mutex_flags(mutex) | mark(mutex), CALLER_STACK(self),
+                  (uint64_t)mutex, 0);
+    return REAL(pthread_mutex_destroy)(mutex);
+}

@@ -1,0 +1,75 @@
+/* process.c: the life of a process at the sync level, where no system call is seen. At the full
+ * level these only pass the call on. */
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include "intercept/intercept.h"
+
+typedef int main_function(int, char **, char **);
+
+int __libc_start_main(main_function *main, int argc, char **argv, void (*init)(void),
+                      void (*fini)(void), void (*loader_fini)(void), void *stack_end);
+
+static bool at_sync_level(void) {
+    originals_resolve();
+    return process.level == LEVEL_SYNC;
+}
+
+static _Thread_local int errno_before_fork;
+
+static void before_fork(void) {
+    struct thread *self = monitored_thread();
+    if (self)
+        self->busy = true;
+    process_before_fork();
+    errno_before_fork = errno;
+    errno = 0;
+}
+
+/* A handler learns neither the pid nor the outcome. The child fills in the first; for the second,
+ * libc has set errno, which before_fork() cleared. */
+static void after_fork_in_parent(void) {
+    process_after_fork_in_parent(errno ? -1 : 0);
+    errno = errno ? errno : errno_before_fork;
+    if (thread_at_sync_level)
+        thread_at_sync_level->busy = false;
+}
+
+static void after_fork_in_child(void) {
+    static struct thread ended_thread;
+    errno = errno_before_fork;
+    process_after_fork_in_child(thread_at_sync_level ? thread_at_sync_level : &ended_thread);
+}
+
+/* Registered before any other, so that ours is the last to prepare and the first to resume. */
+void watch_for_forks(void) {
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+static void log_exit(int status, void *unused) {
+    (void)unused;
+    process_exit(status);
+}
+
+/* The first moment at which libc and every library are ready. */
+INTERCEPT(int, __libc_start_main, main_function *main, int argc, char **argv, void (*init)(void),
+          void (*fini)(void), void (*loader_fini)(void), void *stack_end) {
+    if (at_sync_level()) {
+        struct thread *self = thread_at_sync_level;
+        self->busy = true;
+        unwinder_load();
+        on_exit(log_exit, NULL);
+        watch_for_thread_end(self);
+    }
+    return REAL(__libc_start_main)(main, argc, argv, init, fini, loader_fini, stack_end);
+}
+
+INTERCEPT(int, dlclose, void *library) {
+    bool native = at_sync_level();
+    int result = REAL(dlclose)(library);
+    if (native) {
+        unwinder_forget();
+        modules_scan();
+    }
+    return result;
+}

@@ -1,0 +1,33 @@
+/* arena.h: the runtime's own heap, and a hash map on it. The program's allocator is never used. */
+#ifndef RUNTIME_ARENA_H
+#define RUNTIME_ARENA_H
+
+#include "runtime/system.h"
+
+extern struct lock arena_lock;
+
+/* Zeroed. */
+void *arena_allocate(size_t bytes);
+void arena_release(void *block, size_t bytes);
+
+/* Makes room for one more element after `count`, in an array that only ever grew this way. */
+void *arena_extend(void *array, size_t count, size_t element_bytes);
+#define ARRAY_PUSH(array, count) \
+    (*((array) = arena_extend(array, count, sizeof(__typeof__(*(array)))), &(array)[(count)++]))
+
+/* From non-zero keys to words. The caller serialises access. */
+struct map {
+    struct map_slot {
+        uint64_t key, value;
+    } * slots;
+    uint32_t count;
+    int bits;
+};
+
+/* 0 if absent. */
+uint64_t map_get(const struct map *map, uint64_t key);
+/* Adds the key with the value 0 if absent. The pointer lasts until the next addition. */
+uint64_t *map_at(struct map *map, uint64_t key);
+void map_clear(struct map *map);
+
+#endif

@@ -1,0 +1,212 @@
+#include "runtime/log.h"
+
+#include "protocol/channel.h"
+#include "runtime/process.h"
+#include "runtime/stacks.h"
+
+enum {
+    WAIT_MILLISECONDS = 100,
+    SYNC_LEVEL_PATIENCE = 10, /* waits; a recording must not stop the program */
+    LOOK_EVERY = RING_SLOTS / 8,
+};
+
+struct lock definitions_lock;
+static struct producer definitions;
+static _Atomic bool deserted;
+static _Alignas(64) _Atomic uint32_t tickets[TICKET_STRIPES];
+static struct record discarded[RING_SLOTS];
+
+static void desert(struct producer *producer) {
+    if (!atomic_exchange(&deserted, true))
+        atomic_fetch_add(&process.channel->deserters, 1);
+    *producer = (struct producer){.slots = discarded};
+}
+
+static struct producer claim_ring(void) {
+    struct channel *channel = process.channel;
+    struct producer producer = {0};
+    for (uint32_t index = 0; index < process.ring_count && !deserted; index++) {
+        struct ring *ring = &channel->rings[index];
+        uint32_t state = RING_FREE;
+        if (ring->state != RING_FREE ||
+            !atomic_compare_exchange_strong(&ring->state, &state, RING_CLAIMED))
+            continue;
+        uint32_t limit = channel->ring_limit;
+        while (limit <= index &&
+               !atomic_compare_exchange_weak(&channel->ring_limit, &limit, index + 1))
+            continue;
+        return (struct producer){.ring = ring, .slots = channel->slots[index]};
+    }
+    desert(&producer);
+    return producer;
+}
+
+void log_open(struct producer *producer, uint32_t thread) {
+    *producer = claim_ring();
+    if (!producer->ring)
+        return;
+    producer->ring->process = process.number;
+    producer->ring->thread = thread;
+    atomic_store_explicit(&producer->ring->state, RING_OPEN, memory_order_release);
+}
+
+void log_close(struct producer *producer) {
+    if (producer->ring)
+        atomic_store_explicit(&producer->ring->state, RING_CLOSED, memory_order_release);
+    *producer = (struct producer){.slots = discarded};
+}
+
+struct producer log_open_process(uint32_t parent, int32_t pid) {
+    struct producer producer = claim_ring();
+    if (producer.ring) {
+        producer.ring->process = atomic_fetch_add(&process.channel->process_count, 1) + 1;
+        producer.ring->thread = RING_DEFINITIONS;
+        producer.ring->parent_process = parent;
+        producer.ring->pid = pid;
+        atomic_store_explicit(&producer.ring->state, RING_OPEN, memory_order_release);
+    }
+    return producer;
+}
+
+void log_become(struct producer new_definitions) {
+    definitions = new_definitions;
+    if (process.number)
+        memset((void *)tickets, 0, sizeof tickets);
+    process.number = definitions.ring ? definitions.ring->process : 0;
+}
+
+void log_ring_doorbell(void) {
+    atomic_fetch_add(&process.channel->doorbell, 1);
+    if (process.channel->napping)
+        futex_wake(&process.channel->doorbell);
+}
+
+bool log_collector_lives(void) {
+    return process.channel->state == CHANNEL_READY && SYS(kill, process.collector_pid) != -ESRCH;
+}
+
+static __attribute__((noinline)) void make_room(struct producer *producer, uint32_t slots) {
+    struct ring *ring = producer->ring;
+    uint32_t room = RING_SLOTS;
+    for (int waits = 0; ring; waits++) {
+        room = ring_room(ring, producer->head);
+        if (room <= RING_SLOTS / 2)
+            log_ring_doorbell();
+        if (room >= slots && room <= RING_SLOTS)
+            break;
+        if (deserted || room > RING_SLOTS || !log_collector_lives() ||
+            (process.level == LEVEL_SYNC && waits > SYNC_LEVEL_PATIENCE)) {
+            desert(producer);
+            room = RING_SLOTS;
+            break;
+        }
+        ring->waiting = 1;
+        futex_wait(&ring->tail, producer->head + room - RING_SLOTS, WAIT_MILLISECONDS);
+    }
+    producer->limit = producer->head + MIN(room, LOOK_EVERY);
+}
+
+ALWAYS_INLINE struct record *reserve(struct producer *producer, uint32_t slots) {
+    if (UNLIKELY(producer->limit - producer->head < slots))
+        make_room(producer, slots);
+    return &producer->slots[producer->head % RING_SLOTS];
+}
+
+ALWAYS_INLINE void publish(struct producer *producer, uint32_t slots) {
+    producer->head += slots;
+    if (LIKELY(producer->ring))
+        ring_publish(producer->ring, producer->head);
+}
+
+static uint32_t slots_for(const struct record *record, const char *text) {
+    return 1 + (text ? ring_slots_for_text(record->size) : 0);
+}
+
+void log_write(struct producer *producer, struct record record, const char *text) {
+    uint32_t slots = slots_for(&record, text);
+    *reserve(producer, slots) = record;
+    for (uint32_t slot = 1; slot < slots; slot++) {
+        size_t done = (slot - 1) * sizeof record;
+        memcpy(&producer->slots[(producer->head + slot) % RING_SLOTS], text + done,
+               MIN(record.size - done, sizeof record));
+    }
+    publish(producer, slots);
+}
+
+void log_definition(struct record record, const char *text) {
+    lock_take(&definitions_lock);
+    log_write(&definitions, record, text);
+    lock_drop(&definitions_lock);
+}
+
+ALWAYS_INLINE void log_from_thread(struct thread *self, struct record record, const char *text) {
+    if (UNLIKELY(self->borrows_memory))
+        return;
+    self->busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    record.stack = stack_announce(record.stack);
+    record.position = (uint32_t)thread_position(self);
+    /* Room first: the collector cannot pass a ticket that is taken but not published. */
+    struct record *slot = reserve(&self->log, slots_for(&record, text));
+    bool ordered = event_info(record.kind)->traits & TRAIT_ORDERED;
+    if (ordered)
+        record.ticket = atomic_fetch_add(&tickets[ticket_stripe(record.object)], 1);
+    if (text) {
+        log_write(&self->log, record, text);
+    } else {
+        *slot = record;
+        publish(&self->log, 1);
+    }
+    if (ordered)
+        thread_advance(self);
+    atomic_signal_fence(memory_order_seq_cst);
+    self->busy = false;
+}
+
+void log_record(struct thread *self, struct record record, const char *text) {
+    log_from_thread(self, record, text);
+}
+
+void log_event(struct thread *self, uint8_t kind, uint8_t flags, uint32_t stack, uint64_t object,
+               uint64_t arg) {
+    log_from_thread(
+        self,
+        (struct record){.kind = kind, .flags = flags, .stack = stack, .object = object, .arg = arg},
+        NULL);
+}
+
+void log_birth(struct thread *self, uint64_t *spare_word, uint8_t flags, uint64_t object) {
+    lock_take(&thread_lock);
+    bool first = !lock_is_marked(spare_word) && *spare_word != (uint64_t)spare_word;
+    if (first)
+        *spare_word = (uint64_t)spare_word;
+    lock_drop(&thread_lock);
+    if (first) {
+        log_event(self, EV_INIT, flags, 0, object, 0);
+        __atomic_store_n(spare_word, lock_mark(spare_word), __ATOMIC_RELEASE);
+    }
+    for (unsigned rounds = 0; !lock_is_marked(spare_word);)
+        back_off(&rounds);
+}
+
+static uint16_t text_size(const char *text) {
+    return (uint16_t)MIN(strlen(text), EVENT_TEXT_MAX);
+}
+
+void log_text(struct thread *self, uint8_t kind, uint64_t object, const char *text) {
+    log_record(self, (struct record){.kind = kind, .size = text_size(text), .object = object},
+               text);
+}
+
+void log_unobserved(const char *sentence) {
+    log_definition((struct record){.kind = EV_UNOBSERVED, .size = text_size(sentence)}, sentence);
+}
+
+void log_last_words(const char *sentence) {
+    if (!process.channel)
+        return;
+    if (definitions.ring && !definitions_lock.held)
+        log_unobserved(sentence);
+    else
+        atomic_fetch_add(&process.channel->deserters, 1);
+}

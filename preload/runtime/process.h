@@ -1,0 +1,41 @@
+/* process.h: this process's place in the run: its channel, and its forks, execs and exit. */
+#ifndef RUNTIME_PROCESS_H
+#define RUNTIME_PROCESS_H
+
+#include "protocol/event.h"
+#include "runtime/thread.h"
+
+struct process {
+    uint32_t level; /* enum level; 0 until the monitor has started */
+    uint32_t number;
+    int32_t pid;
+    int32_t collector_pid;
+    struct channel *channel;
+    uint32_t ring_count; /* how many of the channel's rings are mapped */
+    bool threaded;       /* it has had a second thread */
+};
+
+extern struct process process;
+
+/* Returns the level to monitor at, or 0 if the run that this process came from has ended. */
+uint32_t process_attach(char **environment);
+
+/* Around a fork. All of the runtime's locks are held in between. `pid` is negative on failure, and
+ * 0 where the parent does not learn it. */
+void process_before_fork(void);
+void process_after_fork_in_parent(int32_t pid);
+void process_after_fork_in_child(struct thread *self);
+
+/* The environment with which a new image is monitored too. */
+struct exec_environment {
+    char **variables;
+    size_t bytes; /* allocated, or 0 if the program's own would do */
+};
+
+struct exec_environment process_environment(char *const *variables);
+void process_environment_free(struct exec_environment environment);
+
+/* Returns the status to exit with, which under a bare preload is the collector's verdict. */
+int process_exit(int status);
+
+#endif

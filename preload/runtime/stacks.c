@@ -1,0 +1,127 @@
+#include "runtime/stacks.h"
+
+#include "runtime/arena.h"
+#include "runtime/log.h"
+#include "runtime/modules.h"
+#include "runtime/process.h"
+
+enum {
+    ADDRESS_BITS = 48,
+    /* Recursion makes stacks without number. Once a call has been seen inside itself this often,
+     * its further stacks leave out the cycles. */
+    RECURSIONS_KEPT = 64,
+    RECURSION_COUNTER_BITS = 14,
+    CYCLE_SEARCH_DEPTH = 256,
+};
+
+struct lock stacks_lock;
+struct stack_node *stack_nodes;
+uint8_t *stack_announced;
+
+static uint32_t node_count = EMPTY_STACK + 1, node_limit;
+static struct map node_index;
+static uint8_t recursions[1 << RECURSION_COUNTER_BITS];
+
+void stacks_start(void) {
+    node_limit = process.level == LEVEL_FULL ? 1 << 25 : 1 << 20;
+    stack_nodes = reserve_memory(node_limit * sizeof *stack_nodes);
+    stack_announced = reserve_memory(node_limit);
+}
+
+static uint32_t outermost_occurrence(uint32_t stack, uint64_t address) {
+    uint32_t found = 0;
+    for (int depth = 0; stack > EMPTY_STACK && depth < CYCLE_SEARCH_DEPTH; depth++) {
+        if (stack_nodes[stack].address == address)
+            found = stack;
+        stack = stack_nodes[stack].caller;
+    }
+    return found;
+}
+
+static uint32_t new_node(uint32_t caller, uint64_t address) {
+    uint32_t earlier = outermost_occurrence(caller, address);
+    if (earlier) {
+        uint8_t *seen = &recursions[hash_bits(address, RECURSION_COUNTER_BITS)];
+        if (*seen == RECURSIONS_KEPT)
+            return earlier;
+        ++*seen;
+    }
+    stack_nodes[node_count] = (struct stack_node){.address = address, .caller = caller};
+    return node_count++;
+}
+
+uint32_t stack_push(uint32_t caller, uint64_t address) {
+    const struct module *module = module_at(address);
+    address |= module ? (uint64_t)module->serial << ADDRESS_BITS : 0;
+    lock_take(&stacks_lock);
+    /* The last sixteenth of the nodes is for stacks that start afresh. */
+    bool crowded = node_count >= node_limit - node_limit / 16;
+    uint64_t node = map_get(&node_index, hash_mix(hash_mix(1, address), caller) | 1);
+    if (!node && node_count < node_limit) {
+        caller = crowded ? EMPTY_STACK : caller;
+        uint64_t *slot = map_at(&node_index, hash_mix(hash_mix(1, address), caller) | 1);
+        node = *slot = *slot ? *slot : new_node(caller, address);
+    }
+    lock_drop(&stacks_lock);
+    if (crowded)
+        LOG_UNOBSERVED_ONCE("the program has too many distinct call stacks, so some are cut short");
+    return node ? (uint32_t)node : EMPTY_STACK;
+}
+
+void stack_announce_slowly(uint32_t stack) {
+    enum { BATCH = 64 };
+    /* Callers first, without recursion: take the outermost unannounced frames until none is left.
+     */
+    while (!stack_announced[stack]) {
+        uint32_t pending[BATCH];
+        uint32_t count = 0;
+        for (uint32_t node = stack; node > EMPTY_STACK && !stack_announced[node];
+             node = stack_nodes[node].caller)
+            pending[count++ % BATCH] = node;
+        lock_take(&stacks_lock);
+        for (uint32_t i = count; i > 0 && count - i < BATCH; i--) {
+            uint32_t id = pending[(i - 1) % BATCH];
+            const struct stack_node *node = &stack_nodes[id];
+            if (stack_announced[id])
+                continue;
+            log_definition(
+                (struct record){.kind = EV_FRAME,
+                                .stack = id,
+                                .object = node->address & (((uint64_t)1 << ADDRESS_BITS) - 1),
+                                .arg = node->caller == EMPTY_STACK ? 0 : node->caller},
+                NULL);
+            __atomic_store_n(&stack_announced[id], 1, __ATOMIC_RELEASE);
+        }
+        lock_drop(&stacks_lock);
+    }
+}
+
+void stacks_forget_announcements(void) {
+    memset(stack_announced, 0, node_count);
+}
+
+static uint32_t push_call(struct thread *self, uint32_t caller, const struct call_site *site) {
+    if ((uint64_t)site > UINT32_MAX) /* a signal's: its contents change */
+        return stack_push(caller, site->guest_return - 1);
+    uint64_t key = (uint64_t)caller << 32 | (uint64_t)site;
+    __auto_type cached = &self->context_cache[hash_bits(key, CONTEXT_CACHE_BITS)];
+    if (UNLIKELY(cached->key != key)) {
+        cached->key = key;
+        cached->context = stack_push(caller, site->guest_return - 1);
+    }
+    return cached->context;
+}
+
+uint32_t stack_resolve_context(struct thread *self) {
+    struct call_frame *frame = self->cpu.top;
+    while (!frame->context && frame > self->frames)
+        frame--;
+    uint32_t context = frame->context ? frame->context : EMPTY_STACK;
+    for (frame->context = context; frame < self->cpu.top; frame->context = context) {
+        frame++;
+        context = push_call(self, context, frame->site);
+        if (frame->tail_call)
+            context = push_call(self, context, (struct call_site *)(uint64_t)frame->tail_call);
+    }
+    return context;
+}

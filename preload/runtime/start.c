@@ -1,0 +1,45 @@
+/* start.c: the library's constructor, which runs before every other. Libc has not initialised
+ * itself yet, so the environment comes from the arguments. */
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include "intercept/intercept.h"
+#include "runtime/modules.h"
+#include "runtime/originals.h"
+#include "runtime/process.h"
+#include "runtime/stacks.h"
+#include "translate/translator.h"
+
+void originals_resolve(void) {
+    static _Atomic bool resolved;
+    if (resolved)
+        return;
+    /* Since glibc 2.36 this finds the newest version of a symbol, which is the one we export. */
+    EACH_ORIGINAL(original) original->function = dlsym(RTLD_NEXT, original->name);
+    resolved = true;
+}
+
+/* Returns whether the caller, library_entry, must go on in translated code. */
+bool monitor_start(int argc, char **argv, char **environment) {
+    (void)argc;
+    (void)argv;
+    originals_resolve();
+    modules_scan();
+    if (!modules_own())
+        give_up("cannot read /proc, which the monitor needs");
+    uint32_t level = process_attach(environment);
+    if (!level)
+        return false;
+    process.level = level;
+    stacks_start();
+    struct thread *self = thread_create(NULL, 0, THREAD_INTERNAL);
+    thread_start(self);
+    handle_bind(pthread_self(), handle_of_thread(self));
+    if (level == LEVEL_FULL) {
+        translator_start(self);
+    } else {
+        thread_at_sync_level = self;
+        watch_for_forks();
+    }
+    return level == LEVEL_FULL;
+}

@@ -1,0 +1,48 @@
+#include "runtime/system.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#include "protocol/channel.h"
+#include "runtime/log.h"
+
+void back_off(unsigned *rounds) {
+    enum { SPINS = 40, YIELDS = 200 };
+    unsigned round = (*rounds)++;
+    if (round < SPINS)
+        __builtin_ia32_pause();
+    else if (round < YIELDS)
+        SYS(sched_yield);
+    else /* yielding never lets a thread of lower priority run */
+        SYS(nanosleep, (&(struct timespec){.tv_nsec = 100000}));
+}
+
+void *reserve_memory(size_t bytes) {
+    long memory = SYS(mmap, 0, bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    if (system_failed(memory))
+        give_up("out of address space (is ulimit -v or vm.overcommit_memory=2 in force?)");
+    return (void *)memory;
+}
+
+uint64_t set_signal_mask(uint64_t mask) {
+    uint64_t previous = 0;
+    SYS(rt_sigprocmask, SIG_SETMASK, &mask, &previous, sizeof mask);
+    return previous;
+}
+
+bool read_safely(void *to, uint64_t from, size_t bytes) {
+    long thread = SYS(gettid);
+    struct iovec local = {to, bytes};
+    struct iovec remote = {(void *)from, bytes};
+    return SYS(process_vm_readv, thread, &local, 1, &remote, 1) == (long)bytes;
+}
+
+void give_up(const char *reason) {
+    struct iovec line[] = {{"unravel: ", 9}, {(void *)reason, strlen(reason)}, {"\n", 1}};
+    SYS(writev, 2, line, COUNT_OF(line));
+    log_last_words(reason);
+    for (;;)
+        SYS(exit_group, EXIT_CANNOT_MONITOR);
+}

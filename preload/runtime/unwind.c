@@ -1,0 +1,153 @@
+/* unwind.c: stacks where code runs natively. Unwinding takes microseconds, so each thread keeps
+ * where the return addresses of recent stacks lay, and reuses a stack if they are all still there.
+ */
+#define UNW_LOCAL_ONLY
+#include <dlfcn.h>
+#include <libunwind.h>
+
+#include "runtime/arena.h"
+#include "runtime/modules.h"
+#include "runtime/process.h"
+#include "runtime/stacks.h"
+
+#define QUOTED(name) #name
+#define SYMBOL_OF(macro) QUOTED(macro)
+
+enum { DEEPEST = 64, CACHE_SET_BITS = 7, CACHE_WAYS = 4 };
+
+struct known_stack {
+    const uint64_t *frame;
+    uint32_t stack;
+    uint32_t depth;
+    struct return_slot {
+        const uint64_t *place;
+        uint64_t address;
+    } slots[];
+};
+
+struct unwind_cache {
+    uint32_t generation, victim;
+    struct known_stack *sets[1 << CACHE_SET_BITS][CACHE_WAYS];
+};
+
+static struct {
+    int (*get_context)(unw_context_t *);
+    int (*init)(unw_cursor_t *, unw_context_t *);
+    int (*step)(unw_cursor_t *);
+    int (*get_register)(unw_cursor_t *, int, unw_word_t *);
+} unwinder;
+static _Atomic uint32_t generation;
+
+/* Private, because the library also exports _Unwind_* and backtrace, which would displace the
+ * program's own. */
+void unwinder_load(void) {
+    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        give_up("cannot load libunwind.so.8");
+    unwinder.get_context = dlsym(library, SYMBOL_OF(unw_tdep_getcontext));
+    unwinder.init = dlsym(library, SYMBOL_OF(unw_init_local));
+    unwinder.get_register = dlsym(library, SYMBOL_OF(unw_get_reg));
+    unwinder.step = dlsym(library, SYMBOL_OF(unw_step));
+    unwinder_forget();
+}
+
+void unwinder_forget(void) {
+    generation++;
+}
+
+static size_t known_bytes(uint32_t depth) {
+    return sizeof(struct known_stack) + depth * sizeof(struct return_slot);
+}
+
+static uint32_t unwind(struct return_slot *slots, const uint64_t *frame) {
+    uint32_t depth = 0;
+    slots[depth++] = (struct return_slot){&frame[1], frame[1]};
+    unw_context_t context;
+    unw_cursor_t cursor;
+    if (!unwinder.step || unwinder.get_context(&context) || unwinder.init(&cursor, &context))
+        return depth;
+    while (depth < DEEPEST && unwinder.step(&cursor) > 0) {
+        unw_word_t address = 0;
+        unw_word_t stack_pointer = 0;
+        unwinder.get_register(&cursor, UNW_REG_IP, &address);
+        unwinder.get_register(&cursor, UNW_REG_SP, &stack_pointer);
+        const uint64_t *place = (const uint64_t *)stack_pointer - 1;
+        if (place <= &frame[1])
+            continue;
+        if (!address || *place != address) /* a signal frame: what lies beyond it can change */
+            break;
+        slots[depth++] = (struct return_slot){place, address};
+    }
+    return depth;
+}
+
+static __attribute__((noinline)) struct known_stack *learn(const uint64_t *frame) {
+    struct return_slot slots[DEEPEST];
+    int saved_errno = errno;
+    uint32_t depth = unwind(slots, frame);
+    errno = saved_errno;
+    struct known_stack *known = arena_allocate(known_bytes(depth));
+    *known = (struct known_stack){frame, EMPTY_STACK, depth};
+    memcpy(known->slots, slots, depth * sizeof *slots);
+    bool scanned = false;
+    while (depth--) {
+        uint64_t call = slots[depth].address - 1;
+        if (!scanned && !module_at(call)) {
+            modules_scan();
+            scanned = true;
+        }
+        known->stack = stack_push(known->stack, call);
+    }
+    return known;
+}
+
+static void forget(struct known_stack **known) {
+    if (*known)
+        arena_release(*known, known_bytes((*known)->depth));
+    *known = NULL;
+}
+
+static __attribute__((noinline)) uint32_t unwind_and_keep(struct thread *self, uint64_t set,
+                                                          const uint64_t *frame) {
+    self->busy = true;
+    if (!self->unwind_cache)
+        self->unwind_cache = arena_allocate(sizeof *self->unwind_cache);
+    struct unwind_cache *cache = self->unwind_cache;
+    if (cache->generation != generation) {
+        cache->generation = generation;
+        for (size_t i = 0; i < COUNT_OF(cache->sets) * CACHE_WAYS; i++)
+            forget(&cache->sets[i / CACHE_WAYS][i % CACHE_WAYS]);
+    }
+    struct known_stack **ways = cache->sets[set];
+    unsigned way = 0;
+    while (way < CACHE_WAYS && ways[way])
+        way++;
+    way = way < CACHE_WAYS ? way : cache->victim++ % CACHE_WAYS;
+    struct known_stack *known = learn(frame);
+    forget(&ways[way]);
+    ways[way] = known;
+    self->busy = false;
+    return known->stack;
+}
+
+/* Innermost first: each match shows that the next slot still belongs to a live frame. */
+static bool still_stands(const struct known_stack *known) {
+    for (uint32_t i = 0; i < known->depth; i++)
+        if (*known->slots[i].place != known->slots[i].address)
+            return false;
+    return true;
+}
+
+uint32_t stack_of_call(struct thread *self, const uint64_t *frame) {
+    if (process.level == LEVEL_FULL)
+        return stack_context(self);
+    uint64_t set = hash_bits((uint64_t)frame ^ frame[1], CACHE_SET_BITS);
+    const struct unwind_cache *cache = self->unwind_cache;
+    if (LIKELY(cache && cache->generation == generation))
+        for (unsigned way = 0; way < CACHE_WAYS; way++) {
+            const struct known_stack *known = cache->sets[set][way];
+            if (known && known->frame == frame && still_stands(known))
+                return known->stack;
+        }
+    return unwind_and_keep(self, set, frame);
+}

@@ -1,0 +1,12 @@
+/* The interceptors are translated like the program. Everything else runs natively, and the
+ * translator knows it by this range. */
+SECTIONS {
+    .text.native : {
+        HIDDEN(native_text_start = .);
+        */preload/runtime/*.o(.text .text.*)
+        */preload/schedule/*.o(.text .text.*)
+        */preload/shadow/*.o(.text .text.*)
+        */preload/translate/*.o(.text .text.*)
+        HIDDEN(native_text_end = .);
+    }
+} INSERT BEFORE .text;

@@ -1,0 +1,116 @@
+/* atomics.c: words that synchronise. A locked instruction or a futex marks its word, and from then
+ * on a plain load of it acquires and a plain store releases, since on x86 that is all that an
+ * atomic load or store is. A release is logged under the cell's lock before it is counted, so
+ * whoever sees the count takes a later ticket. */
+#include "runtime/log.h"
+#include "shadow/shared.h"
+
+static void log_atomic(struct thread *self, uint64_t word, uint8_t bytes, uint8_t order,
+                       struct split *split) {
+    /* Accesses of different widths to one marked field must meet at one object. */
+    unsigned first = (unsigned)__builtin_ctz(bytes & split->synchronising ?: bytes);
+    if (split->unannounced >> first & 1)
+        order |= ATOMIC_FRESH;
+    __auto_type known = &self->shadow.acquired[hash_bits(word + first, ACQUIRED_BITS)];
+    uint64_t releases = split->releases;
+    bool up_to_date = known->word == word + first && known->version == releases;
+    if (up_to_date && !(order & (ATOMIC_RELEASES | ATOMIC_FRESH)))
+        return;
+    if (!self->ignoring_sync)
+        log_record(self,
+                   (struct record){.kind = EV_ATOMIC,
+                                   .flags = order,
+                                   .size = (uint16_t)__builtin_popcount(bytes),
+                                   .object = word + first},
+                   NULL);
+    if (order & ATOMIC_FRESH)
+        split->unannounced &= ~bytes;
+    if (order & (ATOMIC_RELEASES | ATOMIC_FRESH))
+        atomic_store_explicit(&split->releases, ++releases, memory_order_release);
+    if (up_to_date || order & ATOMIC_ACQUIRES) {
+        known->word = word + first;
+        known->version = releases;
+    }
+}
+
+void atomic_word_load(struct thread *self, uint64_t word, struct access access,
+                      struct split *split) {
+    log_atomic(self, word, access.bytes, ATOMIC_ACQUIRES, split);
+}
+
+struct cell atomic_word_store(struct thread *self, uint64_t word, struct access access,
+                              struct cell cell) {
+    if (!(access.flags & ACCESS_UPDATE))
+        access.flags |= ACCESS_ATOMIC;
+    cell = shared_write(self, word, &access, cell);
+    log_atomic(self, word, access.bytes, ATOMIC_RELEASES, cell_split(cell));
+    return cell;
+}
+
+static struct cell mark(uint64_t word, uint8_t bytes, struct cell cell) {
+    cell = shared_split(word, cell);
+    struct split *split = cell_split(cell);
+    split->unannounced |= bytes & ~split->synchronising;
+    split->synchronising |= bytes;
+    cell.state |= CELL_UNCOVERED;
+    return cell;
+}
+
+static uint8_t bytes_within_word(uint64_t address, unsigned size) {
+    return (uint8_t)(((1U << MIN(size, WORD_BYTES)) - 1) << address % WORD_BYTES);
+}
+
+void shadow_atomic_begin(struct thread *self, uint64_t address, struct site *site) {
+    (void)site;
+    if (UNLIKELY(self->borrows_memory))
+        return;
+    struct cell cell = cell_lock(cell_of(address));
+    self->shadow.held = cell_of(address);
+    self->shadow.held_address = address;
+    self->shadow.held_state = cell.state;
+    self->shadow.held_history = cell.history;
+}
+
+void shadow_atomic_cancel(struct thread *self) {
+    if (self->shadow.held)
+        cell_unlock(self->shadow.held,
+                    (struct cell){self->shadow.held_state, self->shadow.held_history});
+    self->shadow.held = NULL;
+}
+
+static void operate(struct thread *self, uint64_t address, bool wrote, struct site *site,
+                    struct cell cell) {
+    uint64_t word = round_down(address, WORD_BYTES);
+    struct access access = {site, stack_context(self), bytes_within_word(address, site->size),
+                            ACCESS_WORD | ACCESS_ATOMIC};
+    cell = mark(word, access.bytes, cell);
+    uint8_t order = site->acquires ? ATOMIC_ACQUIRES : 0;
+    if (wrote) { /* a failed compare-and-swap releases nothing */
+        order |= ATOMIC_RELEASES;
+        access.flags |= ACCESS_WRITE;
+        cell = shared_write(self, word, &access, cell);
+    } else {
+        split_hand_over(self, word, &access, cell_split(cell));
+    }
+    log_atomic(self, word, access.bytes, order, cell_split(cell));
+    cell_unlock(cell_of(word), cell);
+}
+
+void shadow_atomic_end(struct thread *self, uint64_t wrote, struct site *site) {
+    if (UNLIKELY(!self->shadow.held))
+        return;
+    self->shadow.held = NULL;
+    uint64_t address = self->shadow.held_address;
+    if (site->size > WORD_BYTES) /* either half of a double word may be loaded alone */
+        operate(self, address + WORD_BYTES, wrote, site, cell_lock(cell_of(address + WORD_BYTES)));
+    operate(self, address, wrote, site,
+            (struct cell){self->shadow.held_state, self->shadow.held_history});
+}
+
+void shadow_futex(struct thread *self, uint64_t address, uint8_t order) {
+    uint64_t word = round_down(address, WORD_BYTES);
+    uint8_t bytes = bytes_within_word(address, sizeof(uint32_t));
+    struct cell cell = mark(word, bytes, cell_lock(cell_of(word)));
+    log_atomic(self, word, bytes, order, cell_split(cell));
+    cell_unlock(cell_of(word), cell);
+}

@@ -1,0 +1,108 @@
+/* cell.h: the 16 bytes of shadow that each aligned 8 bytes of the program's memory have.
+ *
+ * A cell holds accesses of up to two moments. Which bytes they touched, how and from which stacks
+ * is its shape, an interned value. Both words change together, by compare-and-swap.
+ *
+ *   state    | current moment 40 | bulk 1 | unwritten 8 | unread 15 |
+ *   history  | older moment 40   | shared 1 | shape 23              |
+ *
+ * The low bits of `state` are the inline check's filter: a clear bit says that the byte needs no
+ * new record at the current moment. `unread` runs on into the next cell, for unaligned loads.
+ * `bulk` makes a word store record itself over a write that could not publish anything.
+ * `shared` says that reads are kept per thread (readers.h), and the cell has only writes. */
+#ifndef SHADOW_CELL_H
+#define SHADOW_CELL_H
+
+#include "protocol/event.h"
+#include "runtime/thread.h"
+
+struct cell {
+    _Alignas(16) uint64_t state;
+    uint64_t history;
+};
+
+enum {
+    WORD_BYTES = 8,
+    ALL_BYTES = 0xff,
+    CELL_LOOKAHEAD = 0x7f << 8,
+    CELL_UNWRITTEN_SHIFT = 15,
+    CELL_UNWRITTEN = ALL_BYTES << CELL_UNWRITTEN_SHIFT,
+    CELL_BULK = 1 << 23,
+    CELL_UNCOVERED = CELL_BULK - 1,
+    CELL_SHARED = 1 << 23,
+    SHAPE_MASK = CELL_SHARED - 1,
+
+    /* Not shapes. In the first, the older moment's place holds the address of a split word. */
+    SHAPE_SPLIT = SHAPE_MASK - 2,
+    SHAPE_READ_ONLY,
+    SHAPE_LOCKED,
+};
+
+/* A cell's address is twice its word's, less the top bits, above the low 2 GiB. */
+#define SHADOW_ADDRESS_MASK ((((uint64_t)1 << 45) - 1) & ~(uint64_t)(WORD_BYTES - 1))
+#define SHADOW_BASE ((uint64_t)0x7fff0000)
+
+static inline struct cell *cell_of(uint64_t address) {
+    return (struct cell *)(SHADOW_BASE + 2 * (address & SHADOW_ADDRESS_MASK));
+}
+
+static inline uint64_t cell_current(struct cell cell) {
+    return cell.state >> FILTER_SHIFT;
+}
+
+static inline uint64_t cell_older(struct cell cell) {
+    return cell.history >> FILTER_SHIFT;
+}
+
+static inline uint32_t cell_shape(struct cell cell) {
+    return cell.history & SHAPE_MASK;
+}
+
+static inline bool cell_is_plain(struct cell cell) {
+    return (cell.history & (CELL_SHARED | SHAPE_MASK)) < SHAPE_SPLIT;
+}
+
+/* May be torn; a later cell_replace() then fails. */
+static inline struct cell cell_peek(const struct cell *cell) {
+    uint64_t history = __atomic_load_n(&cell->history, __ATOMIC_ACQUIRE);
+    return (struct cell){__atomic_load_n(&cell->state, __ATOMIC_ACQUIRE), history};
+}
+
+static inline bool cell_replace(struct cell *cell, struct cell expected, struct cell wanted) {
+    bool replaced;
+    __asm__ volatile("lock cmpxchg16b %1"
+                     : "=@ccz"(replaced), "+m"(*cell), "+a"(expected.state), "+d"(expected.history)
+                     : "b"(wanted.state), "c"(wanted.history)
+                     : "memory");
+    return replaced;
+}
+
+/* Waits out a lock. */
+static inline struct cell cell_read(const struct cell *cell) {
+    for (unsigned rounds = 0;; back_off(&rounds)) {
+        struct cell seen = cell_peek(cell);
+        if (cell_shape(seen) != SHAPE_LOCKED &&
+            seen.history == __atomic_load_n(&cell->history, __ATOMIC_ACQUIRE))
+            return seen;
+    }
+}
+
+/* Returns what the cell held. */
+static inline struct cell cell_lock(struct cell *cell) {
+    for (;;) {
+        struct cell seen = cell_read(cell);
+        if (cell_replace(cell, seen, (struct cell){CELL_UNCOVERED, SHAPE_LOCKED}))
+            return seen;
+    }
+}
+
+static inline void cell_unlock(struct cell *cell, struct cell value) {
+    __atomic_store_n(&cell->state, value.state, __ATOMIC_RELEASE);
+    __atomic_store_n(&cell->history, value.history, __ATOMIC_RELEASE);
+}
+
+static inline bool moment_is_foreign(const struct thread *self, uint64_t moment) {
+    return moment - self->first_moment > self->moment - self->first_moment;
+}
+
+#endif

@@ -1,0 +1,61 @@
+#include "shadow/handover.h"
+
+#include "runtime/log.h"
+
+enum { PUBLICATION_SAMPLE = 16 };
+
+/* A word load read a store whose thread has not moved on since, so no known synchronisation lies
+ * between them. From now on that store gets moments of its own. Looking at the other thread costs a
+ * cache miss, and a store that matters comes often, so a sample is enough. */
+static void notice_publication(struct thread *self, struct past store) {
+    struct site *site = (struct site *)(uint64_t)stack_nodes[store.stack].site;
+    uint32_t turn = self->shadow.hand_overs++;
+    if (!site || site->publishes || (turn > 64 * PUBLICATION_SAMPLE && turn % PUBLICATION_SAMPLE))
+        return;
+    struct thread *writer = thread_on_lane(store.moment);
+    if (!writer || __atomic_load_n(&writer->moment, __ATOMIC_RELAXED) != store.moment)
+        return;
+    site->publishes = true;
+    *site->branch = BRANCH_ALWAYS;
+    /* No cell matches this, so the writer's next access enters the runtime and moves on. */
+    __atomic_store_n(&writer->cpu.filter, (uint64_t)INT64_MAX, __ATOMIC_RELAXED);
+}
+
+void hand_over(struct thread *self, uint64_t word, const struct access *access, struct past past) {
+    uint8_t common = access->bytes & past.bytes;
+    if (!common || !((access->flags | past.flags) & ACCESS_WRITE) ||
+        access->flags & past.flags & ACCESS_ATOMIC || !moment_is_foreign(self, past.moment))
+        return;
+
+    /* Whatever the analyzer made of this pair before, it would make of it again. */
+    uint64_t pair = hash_mix(hash_mix(past.moment, (uint64_t)past.stack << 32 | access->context),
+                             (uint64_t)access->site->id << 16 | past.flags << 8 | access->flags);
+    uint64_t *logged = &self->shadow.logged[pair % COUNT_OF(self->shadow.logged)];
+    if (*logged == pair)
+        return;
+    *logged = pair;
+
+    int first = __builtin_ctz(common);
+    int length = 32 - __builtin_clz(common) - first;
+    log_record(self,
+               (struct record){.kind = EV_HANDOVER,
+                               .flags = access->flags,
+                               .size = (uint16_t)(past.flags << 8 | length),
+                               .stack = stack_of_access(self, *access),
+                               .earlier_stack = stack_announce(past.stack),
+                               .object = word + (uint64_t)first,
+                               .arg = past.moment},
+               NULL);
+    if (access->flags & past.flags & ACCESS_WORD && past.flags & ACCESS_WRITE) {
+        self->shadow.took_over_at = self->moment;
+        if (!(access->flags & ACCESS_WRITE))
+            notice_publication(self, past);
+    }
+}
+
+void hand_over_shape(struct thread *self, uint64_t word, const struct access *access,
+                     struct cell cell) {
+    const struct shape *shape = &shapes[cell_shape(cell)];
+    for (unsigned i = 0; i < shape->count; i++)
+        hand_over(self, word, access, past_of_entry(cell, &shape->entries[i]));
+}

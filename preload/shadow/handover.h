@@ -1,0 +1,35 @@
+/* handover.h: logs that a thread touched bytes on which another's access conflicts. */
+#ifndef SHADOW_HANDOVER_H
+#define SHADOW_HANDOVER_H
+
+#include "shadow/shape.h"
+
+/* An access that is on record. */
+struct past {
+    uint64_t moment;
+    uint32_t stack;
+    uint8_t bytes;
+    uint8_t flags;
+};
+
+/* Does nothing unless the two conflict. */
+void hand_over(struct thread *self, uint64_t word, const struct access *access, struct past past);
+
+/* The same, for each access in a cell that has a shape. */
+void hand_over_shape(struct thread *self, uint64_t word, const struct access *access,
+                     struct cell cell);
+
+static inline struct past past_of_entry(struct cell cell, const struct shape_entry *entry) {
+    return (struct past){entry->older ? cell_older(cell) : cell_current(cell), entry->stack,
+                         entry->bytes, entry->flags};
+}
+
+/* The stack of an access by this thread, through the memo. */
+static inline uint32_t stack_of_access(struct thread *self, struct access access) {
+    access.bytes = ALL_BYTES;
+    const struct memo *memo = shape_after(self, 0, 0, access);
+    return memo->outcome == MUST_SPLIT ? access_stack(&access)
+                                       : shapes[memo->shape].entries[0].stack;
+}
+
+#endif

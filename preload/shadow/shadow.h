@@ -1,0 +1,58 @@
+/* shadow.h: remembers the latest accesses to each byte, and logs a hand-over when a thread
+ * touches what another touched. It never decides whether the two raced. */
+#ifndef SHADOW_SHADOW_H
+#define SHADOW_SHADOW_H
+
+#include "shadow/cell.h"
+
+/* An instruction or routine that accesses memory. */
+struct site {
+    uint64_t pc;
+    uint32_t id;
+    uint16_t size;
+    uint8_t flags;   /* enum access_flag; ACCESS_WORD holds only if the address is aligned */
+    bool acquires;   /* a locked instruction whose result is used */
+    uint8_t *branch; /* of a word store: the opcode that takes its inline check to the runtime */
+    /* A store that may be a release gets a moment of its own, so that what follows it is not
+     * published with it. That is its first runs, and all of them once it is seen to publish. */
+    uint8_t separate_runs;
+    bool publishes;
+    uint16_t exact_budget; /* how many more cells it may split rather than blur */
+    uint16_t shape_budget; /* how many more shapes it may invent before it merges stacks */
+};
+
+/* The second bytes of jno and jne. No comparison with a filter overflows. */
+enum { BRANCH_ALWAYS = 0x81, BRANCH_ON_MISS = 0x85 };
+
+void site_init(struct site *site, uint64_t pc, uint16_t size, uint8_t flags);
+
+extern struct lock shapes_lock, readers_lock;
+
+void shadow_start(void);
+void shadow_thread_start(struct thread *self);
+/* A forked child starts with no cells. */
+void shadow_after_fork(struct thread *self);
+/* Makes room for a mapping that the program wants at an address where the shadow lies. */
+void shadow_give_way(struct range range);
+
+/* What the inline check calls on a miss. */
+void shadow_access(struct thread *self, uint64_t address, struct site *site);
+void shadow_access_range(struct thread *self, uint64_t address, uint64_t size, struct site *site);
+/* The same for a length that may be nonsense, on which the routine is about to fault. */
+void shadow_access_routine(struct thread *self, uint64_t address, uint64_t size, struct site *site);
+/* As a write, but not of the untouched parts of a large block. */
+void shadow_free(struct thread *self, uint64_t address, uint64_t size, struct site *site);
+/* The memory is new: it has no past. */
+void shadow_reset(uint64_t address, uint64_t size);
+/* The same, and its cells take no memory any more. */
+void shadow_discard(uint64_t address, uint64_t size);
+
+/* Around a locked instruction. The word's cell is locked in between. */
+void shadow_atomic_begin(struct thread *self, uint64_t address, struct site *site);
+void shadow_atomic_end(struct thread *self, uint64_t wrote, struct site *site);
+/* The instruction faulted. */
+void shadow_atomic_cancel(struct thread *self);
+/* A futex word synchronises; `order` is ATOMIC_ACQUIRES or ATOMIC_RELEASES. */
+void shadow_futex(struct thread *self, uint64_t address, uint8_t order);
+
+#endif

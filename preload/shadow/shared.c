@@ -1,0 +1,168 @@
+#include "shadow/shared.h"
+
+#include "shadow/readers.h"
+
+/* Moves the reads out to their threads' slots. */
+static struct cell share(uint64_t word, struct cell cell) {
+    if (cell.history & CELL_SHARED)
+        return cell;
+    const struct shape *shape = &shapes[cell_shape(cell)];
+    struct shape_entry writes[SHAPE_ENTRIES];
+    unsigned count = 0;
+    for (unsigned older = 2; older--;)
+        for (unsigned i = 0; i < shape->count; i++) {
+            const struct shape_entry *entry = &shape->entries[i];
+            if (entry->older != older)
+                continue;
+            if (entry->flags & ACCESS_WRITE)
+                writes[count++] = *entry;
+            else
+                readers_add(word, past_of_entry(cell, entry));
+        }
+    uint32_t only_writes;
+    if (shape_intern(writes, count, &only_writes))
+        cell.history = (cell.history & ~(uint64_t)SHAPE_MASK) | only_writes;
+    return (struct cell){cell.state | CELL_UNCOVERED, cell.history | CELL_SHARED};
+}
+
+struct cell shared_split(uint64_t word, struct cell cell) {
+    if (cell_split(cell))
+        return cell;
+    if (cell_shape(cell) == SHAPE_READ_ONLY)
+        cell = (struct cell){0};
+    cell = share(word, cell);
+    uint32_t index = split_new();
+    const struct shape *shape = &shapes[cell_shape(cell)];
+    for (unsigned i = 0; i < shape->count; i++)
+        if (shape->entries[i].flags & ACCESS_WRITE)
+            split_store(&splits[index], past_of_entry(cell, &shape->entries[i]));
+    return (struct cell){CELL_UNCOVERED,
+                         (uint64_t)index << FILTER_SHIFT | CELL_SHARED | SHAPE_SPLIT};
+}
+
+static void hand_over_cell(struct thread *self, uint64_t word, const struct access *access,
+                           struct cell cell) {
+    if (cell_split(cell))
+        split_hand_over(self, word, access, cell_split(cell));
+    else
+        hand_over_shape(self, word, access, cell);
+}
+
+/* A split cell's state is only a filter, for the thread that used the cell last. */
+static struct cell cover(const struct thread *self, struct cell cell, const struct access *access) {
+    if (cell_current(cell) != self->moment)
+        cell.state = self->moment << FILTER_SHIFT | CELL_UNCOVERED;
+    uint64_t bytes = access->bytes & ~cell_split(cell)->synchronising;
+    cell.state &= ~bytes;
+    if (access->flags & ACCESS_WRITE && access->flags & ACCESS_WORD)
+        cell.state &= ~(bytes << CELL_UNWRITTEN_SHIFT);
+    return cell;
+}
+
+struct cell shared_write(struct thread *self, uint64_t word, const struct access *access,
+                         struct cell cell) {
+    hand_over_cell(self, word, access, cell);
+    /* Atomic writes leave the atomic reads, which a later free or memset may race with. */
+    bool shared = cell.history & CELL_SHARED &&
+                  (access->flags & ACCESS_ATOMIC || readers_overwrite(self, word, access));
+    if (cell_split(cell) && access->bytes == ALL_BYTES &&
+        !(access->flags & ACCESS_WORD && cell_split(cell)->synchronising)) {
+        split_free((uint32_t)cell_older(cell));
+        cell = (struct cell){0};
+    }
+    if (!cell_split(cell)) {
+        const struct memo *memo =
+            shape_after(self, cell_shape(cell), cell_relation(self, cell), *access);
+        if (memo->outcome != MUST_SPLIT) {
+            cell = cell_after(self, cell, memo);
+            cell.history |= shared ? CELL_SHARED : 0;
+            return cell;
+        }
+        cell = shared_split(word, cell);
+    }
+    split_store(cell_split(cell), (struct past){self->moment, stack_of_access(self, *access),
+                                                access->bytes, access->flags});
+    return cover(self, cell, access);
+}
+
+struct cell shared_read(struct thread *self, uint64_t word, const struct access *access,
+                        struct cell cell) {
+    hand_over_cell(self, word, access, cell);
+    if (cell_is_plain(cell)) {
+        const struct memo *memo =
+            shape_after(self, cell_shape(cell), cell_relation(self, cell), *access);
+        if (memo->outcome < MUST_SHARE)
+            return cell_after(self, cell, memo);
+        cell = memo->outcome == MUST_SPLIT ? shared_split(word, cell) : share(word, cell);
+    }
+    readers_record(self, word, access);
+    if (cell_split(cell))
+        return cover(self, cell, access);
+    cell.state |= CELL_UNWRITTEN;
+    return cell;
+}
+
+/* Records a read of a shared cell whose line then stays shared among the cores. */
+static bool read_without_lock(struct thread *self, uint64_t word, const struct access *access) {
+    _Atomic uint64_t *slot = reader_slot(self, word);
+    uint64_t before = atomic_load_explicit(slot, memory_order_relaxed);
+    if (slot_covers(self, before, access->bytes))
+        return true;
+    if (!reader_try_record(self, slot, before, access))
+        return false;
+    /* The slot was written first, so a writer either meets this read or is seen below. */
+    if ((before >> SLOT_SEEN_SHIFT & access->bytes) == access->bytes)
+        return true;
+    struct cell cell = cell_read(cell_of(word));
+    if (!(cell.history & CELL_SHARED)) {
+        uint64_t written = atomic_load(slot);
+        if (!before && written >> 63 == 0)
+            atomic_compare_exchange_strong(slot, &written, 0);
+        return false;
+    }
+    if (cell_split(cell) || (cell.state & CELL_UNWRITTEN) != CELL_UNWRITTEN)
+        return false;
+    hand_over_shape(self, word, access, cell);
+    return true;
+}
+
+static bool synchronises(struct cell cell, const struct access *access) {
+    return access->flags & ACCESS_WORD && cell_split(cell) &&
+           cell_split(cell)->synchronising & access->bytes;
+}
+
+void shared_access(struct thread *self, uint64_t word, struct access access) {
+    struct cell *place = cell_of(word);
+    bool writing = access.flags & ACCESS_WRITE;
+    if (!writing) {
+        struct cell cell = cell_read(place);
+        if (cell_shape(cell) == SHAPE_READ_ONLY)
+            return;
+        if (synchronises(cell, &access)) {
+            atomic_word_load(self, word, access, cell_split(cell));
+            access.flags |= ACCESS_ATOMIC;
+        }
+        /* A split word that one thread has to itself is worth the lock, to get the filter. */
+        bool own = cell_split(cell) && !(access.flags & ACCESS_ATOMIC) &&
+                   !moment_is_foreign(self, cell_current(cell));
+        if (cell.history & CELL_SHARED && !own && read_without_lock(self, word, &access))
+            return;
+    }
+    struct cell cell = cell_lock(place);
+    if (cell_shape(cell) == SHAPE_READ_ONLY)
+        cell = (struct cell){0};
+    if (!writing && !(access.flags & ACCESS_ATOMIC) && synchronises(cell, &access)) {
+        atomic_word_load(self, word, access, cell_split(cell));
+        access.flags |= ACCESS_ATOMIC;
+    }
+    cell_unlock(place, !writing                      ? shared_read(self, word, &access, cell)
+                       : synchronises(cell, &access) ? atomic_word_store(self, word, access, cell)
+                                                     : shared_write(self, word, &access, cell));
+}
+
+void shared_forget(uint64_t word, struct cell cell) {
+    if (cell.history & CELL_SHARED)
+        readers_forget(word);
+    if (cell_split(cell))
+        split_free((uint32_t)cell_older(cell));
+}

@@ -1,0 +1,57 @@
+#include "shadow/split.h"
+
+/* A reader's slot has room for an index of this size. */
+enum { SPLIT_LIMIT = SHAPE_MASK };
+
+struct split *splits;
+static uint32_t splits_used = 1, first_free;
+
+void splits_start(void) {
+    splits = reserve_memory(SPLIT_LIMIT * sizeof *splits);
+}
+
+uint32_t split_new(void) {
+    lock_take(&shapes_lock);
+    uint32_t index = first_free;
+    if (index)
+        first_free = splits[index].next_free;
+    else
+        index = splits_used++;
+    lock_drop(&shapes_lock);
+    if (index >= SPLIT_LIMIT)
+        give_up("more than 8 million words are atomic, or divided between threads");
+    struct split *split = &splits[index];
+    for (unsigned byte = 0; byte < WORD_BYTES; byte++)
+        split->bytes[byte].bytes = 0;
+    split->synchronising = split->unannounced = 0;
+    return index;
+}
+
+void split_free(uint32_t index) {
+    lock_take(&shapes_lock);
+    splits[index].next_free = first_free;
+    first_free = index;
+    lock_drop(&shapes_lock);
+}
+
+/* An access is kept at the place of its lowest remaining byte, so a word store is one entry. */
+void split_store(struct split *split, struct past past) {
+    for (unsigned byte = 0; byte < WORD_BYTES; byte++) {
+        struct past *known = &split->bytes[byte];
+        if (!(known->bytes & past.bytes))
+            continue;
+        struct past rest = *known;
+        rest.bytes &= ~past.bytes;
+        known->bytes = 0;
+        if (rest.bytes)
+            split->bytes[__builtin_ctz(rest.bytes)] = rest;
+    }
+    split->bytes[__builtin_ctz(past.bytes)] = past;
+}
+
+void split_hand_over(struct thread *self, uint64_t word, const struct access *access,
+                     const struct split *split) {
+    for (unsigned byte = 0; byte < WORD_BYTES; byte++)
+        if (split->bytes[byte].bytes & access->bytes)
+            hand_over(self, word, access, split->bytes[byte]);
+}

@@ -1,0 +1,106 @@
+/* generate.c: emits a region, instruction by instruction, starting from its entry. */
+#include "translate/cache.h"
+#include "translate/generator.h"
+
+void mark_fault(const struct generator *generator, uint64_t pc) {
+    cache_mark((struct target){pc, generator->region->entry.mode}, generator->spilled);
+}
+
+/* The operand becomes relative to where the copy lies, or to a register. */
+static void emit_relocated(struct generator *generator) {
+    enum { BASE_AND_DISPLACEMENT = 0x80, REGISTER_FIELD = 0x38, LOW_BASES = 0xef };
+    const struct instruction *instruction = generator->instruction;
+    int64_t displacement =
+        (int64_t)(instruction->target - (uint64_t)code_here()) - instruction->length;
+    uint8_t modrm = ((const uint8_t *)instruction->pc)[instruction->modrm_offset];
+    if (displacement != (int32_t)displacement) {
+        uint32_t bases = instruction->extended_base ? LOW_BASES << R8 : LOW_BASES;
+        uint32_t destination = bases & instruction->kills & ~instruction->live_in;
+        enum reg base = destination ? (enum reg)__builtin_ctz(destination)
+                                    : registers_borrow(generator, bases & ~instruction->uses);
+        emit_load_constant(base, instruction->target);
+        generator->borrowed &= (uint16_t)~bit_of(base);
+        modrm = (uint8_t)(BASE_AND_DISPLACEMENT | (modrm & REGISTER_FIELD) | (base & 7));
+        displacement = 0;
+    }
+    mark_fault(generator, instruction->pc);
+    size_t rest = instruction->modrm_offset + 1 + sizeof(int32_t);
+    emit_bytes((const void *)instruction->pc, instruction->modrm_offset);
+    emit_byte(modrm);
+    emit_u32((uint32_t)displacement);
+    emit_bytes((const void *)(instruction->pc + rest), instruction->length - rest);
+}
+
+void emit_original(struct generator *generator) {
+    const struct instruction *instruction = generator->instruction;
+    registers_restore(generator, instruction->reads);
+    if (instruction->modrm_offset && instruction->is_lea) {
+        emit_load_constant(instruction->via, instruction->target);
+    } else if (instruction->modrm_offset) {
+        emit_relocated(generator);
+    } else {
+        mark_fault(generator, instruction->pc);
+        emit_bytes((const void *)instruction->pc, instruction->length);
+    }
+    generator->spilled &= (uint16_t)~instruction->changes;
+}
+
+/* Writable code can change with no system call to tell us. */
+static void emit_comparison_with_source(const struct region *region) {
+    uint64_t end = MAX(region->extent.end, region->extent.start + 1);
+    emit_memory(OP_STORE | WIDE, RAX, AT_SLOT(RAX));
+    emit_memory(OP_STORE | WIDE, RCX, AT_SLOT(RCX));
+    emit_flags_to_rax();
+    emit_load_constant(RCX, region->extent.start);
+    const uint8_t *changed = NULL;
+    for (int pass = 0; pass < 2; pass++) {
+        code_use(pass ? AREA_HOT : AREA_COLD);
+        for (uint64_t at = round_down(region->extent.start, 4); pass && at < end; at += 4) {
+            emit_memory(OP_ARITHMETIC_32, DIGIT_CMP,
+                        at_register(RCX, (int32_t)(at - region->extent.start)));
+            emit_u32(*(const uint32_t *)at);
+            emit_jump(IF_NOT_EQUAL, changed);
+        }
+        changed = code_here();
+        emit_flags_from_rax();
+        emit_memory(OP_LOAD | WIDE, RAX, AT_SLOT(RAX));
+        emit_memory(OP_LOAD | WIDE, RCX, AT_SLOT(RCX));
+        if (!pass)
+            emit_exit(EXIT_STALE, region->entry);
+    }
+}
+
+void generate_region(const struct region *region) {
+    static struct generator generator;
+    generator.region = region;
+    generator.spilled = 0;
+    memset(generator.labels, 0, (size_t)region->count * sizeof *generator.labels);
+    if (!region->source.module)
+        emit_bytes("\x0f\x1f\x44\x00\x00", 5); /* room for a jump, while other threads run this */
+    if (region->source.writable)
+        emit_comparison_with_source(region);
+
+    bool reachable = true;
+    for (int step = 0; step < region->count; step++) {
+        int index = (region->first + step) % region->count;
+        const struct instruction *instruction = &region->instructions[index];
+        generator.instruction = instruction;
+        generator.borrowed = 0;
+        if (instruction->is_label) {
+            if (reachable)
+                registers_conform(&generator, index);
+            emit_label(&generator, index);
+        }
+        generator.spilled &= (uint16_t)instruction->live_in;
+        if (instruction->polls)
+            emit_poll(&generator);
+        registers_restore(&generator, instruction->reads);
+        if (instruction->flow == FLOW_NEXT)
+            emit_checked_instruction(&generator);
+        else
+            emit_control(&generator);
+        reachable = instruction->next == index + 1 && instruction->next != region->first;
+        if (!reachable && instruction->flow < FLOW_JUMP)
+            emit_edge(&generator, ALWAYS, instruction->next, instruction->pc + instruction->length);
+    }
+}

@@ -1,0 +1,60 @@
+/* generator.h: what the parts that emit a region share. */
+#ifndef TRANSLATE_GENERATOR_H
+#define TRANSLATE_GENERATOR_H
+
+#include "shadow/shadow.h"
+#include "translate/exit.h"
+#include "translate/region.h"
+
+struct label {
+    uint8_t *address; /* NULL until emitted */
+    uint8_t *waiting; /* forward jumps, chained through their displacements */
+    uint16_t spilled; /* what every way in must leave spilled */
+    bool decided;
+};
+
+struct generator {
+    const struct region *region;
+    const struct instruction *instruction;
+    /* Registers whose value for the program is in their slot, so that we may use them. They stay
+     * there until the program needs them. */
+    uint16_t spilled;
+    uint16_t borrowed; /* in use for the current instruction */
+    struct label labels[REGION_LIMIT];
+};
+
+/* generate.c */
+void generate_region(const struct region *region);
+/* The instruction that is emitted next may fault, as the program's at `pc`. */
+void mark_fault(const struct generator *generator, uint64_t pc);
+void emit_original(struct generator *generator);
+
+/* registers.c */
+void registers_restore(struct generator *generator, uint32_t wanted);
+/* Returns a register that the current instruction does not use. */
+enum reg registers_borrow(struct generator *generator, uint32_t among);
+/* Emits what it takes to jump to the instruction. */
+void registers_conform(struct generator *generator, int index);
+uint16_t registers_at_label(struct generator *generator, int index);
+
+/* checks.c */
+void checks_start(void);
+void emit_checked_instruction(struct generator *generator);
+/* For the operand of an indirect branch. */
+void emit_check_before(struct generator *generator);
+/* Calls a thunk of switch.S on the host stack with two arguments. `first` may be NO_REG. */
+void emit_thunk(void (*thunk)(void), enum reg first, const void *second);
+struct site *site_new(uint64_t pc, uint16_t size, uint8_t flags);
+
+/* control.c */
+void emit_poll(struct generator *generator);
+void emit_control(struct generator *generator);
+void emit_edge(struct generator *generator, enum condition condition, int index, uint64_t pc);
+void emit_label(struct generator *generator, int index);
+/* Returns the exit that the jump leads to for now, if the target has no translation yet. */
+struct exit *emit_link(enum condition condition, struct target target);
+struct exit *emit_exit(enum exit_kind kind, struct target target);
+void emit_native_call(uint64_t function);
+void emit_native_function(uint64_t function);
+
+#endif

@@ -1,0 +1,392 @@
+#include "translate/instruction.h"
+
+#include <Zydis/Zydis.h>
+
+#include "protocol/event.h"
+#include "runtime/modules.h"
+
+struct decoded {
+    ZydisDecodedInstruction info;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+static ZydisDecoder decoder;
+
+void decoder_start(void) {
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MPX, ZYAN_FALSE);
+}
+
+static enum reg general_register(ZydisRegister reg) {
+    if (reg >= ZYDIS_REGISTER_RAX && reg <= ZYDIS_REGISTER_R15)
+        return reg - ZYDIS_REGISTER_RAX;
+    if (reg < ZYDIS_REGISTER_AL || reg > ZYDIS_REGISTER_R15D)
+        return NO_REG;
+    return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg) - ZYDIS_REGISTER_RAX;
+}
+
+static bool follows_request_preamble(uint64_t pc) {
+    static const char rotations[] =
+        "\x48\xc1\xc7\x03\x48\xc1\xc7\x0d\x48\xc1\xc7\x3d\x48\xc1\xc7\x33";
+    char before[sizeof rotations - 1];
+    return read_safely(before, pc - sizeof before, sizeof before) &&
+           memcmp(before, rotations, sizeof before) == 0;
+}
+
+static enum flow flow_of(const ZydisDecodedInstruction *info, uint64_t pc) {
+    bool direct = info->raw.imm[0].is_relative;
+    if (info->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
+        (info->attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS && module_at(pc) != modules_own()))
+        return FLOW_UNSUPPORTED;
+    switch (info->mnemonic) {
+    case ZYDIS_MNEMONIC_JMP:
+        return direct ? FLOW_JUMP : FLOW_INDIRECT_JUMP;
+    case ZYDIS_MNEMONIC_CALL:
+        return direct ? FLOW_CALL : FLOW_INDIRECT_CALL;
+    case ZYDIS_MNEMONIC_RET:
+        return FLOW_RETURN;
+    case ZYDIS_MNEMONIC_SYSCALL:
+        return FLOW_SYSCALL;
+    case ZYDIS_MNEMONIC_XBEGIN:
+        return FLOW_TRANSACTION;
+    case ZYDIS_MNEMONIC_LOOP:
+    case ZYDIS_MNEMONIC_LOOPE:
+    case ZYDIS_MNEMONIC_LOOPNE:
+    case ZYDIS_MNEMONIC_JRCXZ:
+    case ZYDIS_MNEMONIC_JECXZ:
+        return FLOW_COUNTED_BRANCH;
+    case ZYDIS_MNEMONIC_UD2:
+    case ZYDIS_MNEMONIC_HLT:
+    case ZYDIS_MNEMONIC_INT3:
+    case ZYDIS_MNEMONIC_INT:
+        return FLOW_TRAP;
+    case ZYDIS_MNEMONIC_IRETQ:
+    case ZYDIS_MNEMONIC_WRGSBASE:
+    case ZYDIS_MNEMONIC_WRFSBASE:
+        return FLOW_UNSUPPORTED;
+    case ZYDIS_MNEMONIC_XCHG:
+        return memcmp((const void *)pc, "\x48\x87\xdb", 3) == 0 && follows_request_preamble(pc)
+                   ? FLOW_CLIENT_REQUEST
+                   : FLOW_NEXT;
+    default:
+        return direct ? FLOW_BRANCH : FLOW_NEXT;
+    }
+}
+
+static bool touches_no_data(const ZydisDecodedInstruction *info) {
+    switch (info->meta.category) {
+    case ZYDIS_CATEGORY_NOP:
+    case ZYDIS_CATEGORY_WIDENOP:
+    case ZYDIS_CATEGORY_PREFETCH:
+    case ZYDIS_CATEGORY_PREFETCHWT1:
+    case ZYDIS_CATEGORY_CLFLUSHOPT:
+    case ZYDIS_CATEGORY_CLWB:
+    case ZYDIS_CATEGORY_CLDEMOTE:
+    case ZYDIS_CATEGORY_XSAVE:
+    case ZYDIS_CATEGORY_XSAVEOPT:
+        return true;
+    default:
+        return info->mnemonic == ZYDIS_MNEMONIC_CLFLUSH || info->mnemonic == ZYDIS_MNEMONIC_XLAT;
+    }
+}
+
+static bool has_vector_mask(ZydisMnemonic mnemonic) {
+    return mnemonic == ZYDIS_MNEMONIC_VMASKMOVPS || mnemonic == ZYDIS_MNEMONIC_VMASKMOVPD ||
+           mnemonic == ZYDIS_MNEMONIC_VPMASKMOVD || mnemonic == ZYDIS_MNEMONIC_VPMASKMOVQ ||
+           mnemonic == ZYDIS_MNEMONIC_MASKMOVDQU || mnemonic == ZYDIS_MNEMONIC_VMASKMOVDQU;
+}
+
+static bool has_opmask(const ZydisDecodedInstruction *info) {
+    return info->encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX &&
+           info->avx.mask.reg > ZYDIS_REGISTER_K0 &&
+           info->avx.broadcast.mode == ZYDIS_BROADCAST_MODE_INVALID;
+}
+
+static enum access_form form_of(const ZydisDecodedInstruction *info,
+                                const ZydisDecodedOperand *operand) {
+    if (info->attributes & ZYDIS_ATTRIB_HAS_LOCK || info->mnemonic == ZYDIS_MNEMONIC_XCHG)
+        return info->mnemonic == ZYDIS_MNEMONIC_CMPXCHG ||
+                       info->mnemonic == ZYDIS_MNEMONIC_CMPXCHG8B ||
+                       info->mnemonic == ZYDIS_MNEMONIC_CMPXCHG16B
+                   ? FORM_COMPARE_SWAP
+                   : FORM_LOCKED;
+    if (info->attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE))
+        return FORM_REPEATED;
+    return operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB || has_vector_mask(info->mnemonic) ||
+                   has_opmask(info)
+               ? FORM_LANES
+               : FORM_PLAIN;
+}
+
+static void note_memory(struct instruction *instruction, const ZydisDecodedInstruction *info,
+                        const ZydisDecodedOperand *operand) {
+    struct operand access = {
+        .memory = {.base = general_register(operand->mem.base),
+                   .index = general_register(operand->mem.index),
+                   .scale_log = operand->mem.scale ? (uint8_t)__builtin_ctz(operand->mem.scale) : 0,
+                   .segment = operand->mem.segment == ZYDIS_REGISTER_FS ? SEGMENT_FS : SEGMENT_NONE,
+                   .narrow = info->address_width == 32,
+                   .displacement = (int32_t)operand->mem.disp.value},
+        .size = operand->size / 8};
+    struct memory *memory = &access.memory;
+    instruction->reads |= bit_of(memory->base) | bit_of(memory->index);
+    if (operand->mem.base == ZYDIS_REGISTER_RIP) {
+        instruction->target = instruction->pc + info->length + (uint64_t)operand->mem.disp.value;
+        access.absolute = instruction->target;
+        instruction->modrm_offset = info->raw.modrm.offset;
+        instruction->extended_base =
+            info->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX    ? !info->raw.vex.B
+            : info->encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX ? !info->raw.evex.B
+            : info->encoding == ZYDIS_INSTRUCTION_ENCODING_XOP  ? !info->raw.xop.B
+                                                                : info->raw.rex.B;
+    } else if (!operand->mem.base && !operand->mem.index && !memory->segment) {
+        access.absolute = (uint64_t)operand->mem.disp.value;
+    }
+    if (operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN) {
+        if (memory->base == RSP || memory->base == RBP)
+            instruction->exposes = *memory;
+        return;
+    }
+    bool pushed = operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN &&
+                  operand->mem.segment == ZYDIS_REGISTER_SS;
+    if (pushed || touches_no_data(info) || !access.size ||
+        instruction->operand_count == COUNT_OF(instruction->operands))
+        return;
+    instruction->form = form_of(info, operand);
+    if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+        access.flags = ACCESS_WRITE;
+    if (access.flags && operand->actions & ZYDIS_OPERAND_ACTION_READ)
+        access.flags |= ACCESS_UPDATE;
+    if (access.size <= sizeof(uint64_t) && !(access.size & (access.size - 1)) &&
+        instruction->form == FORM_PLAIN && operand->visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN)
+        access.flags |= ACCESS_WORD;
+    instruction->is_vector |= access.size > sizeof(uint64_t);
+    instruction->operands[instruction->operand_count++] = access;
+}
+
+static void note_register(struct instruction *instruction, const ZydisDecodedInstruction *info,
+                          const ZydisDecodedOperand *operand) {
+    uint32_t bit = bit_of(general_register(operand->reg.value));
+    /* With a zero source, bit scans leave their destination alone, and code relies on it. */
+    bool whole = operand->actions & ZYDIS_OPERAND_ACTION_WRITE && operand->size >= 32 &&
+                 info->mnemonic != ZYDIS_MNEMONIC_BSF && info->mnemonic != ZYDIS_MNEMONIC_BSR;
+    if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+        instruction->changes |= bit;
+    if (whole)
+        instruction->kills |= bit;
+    if (!whole || operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ)
+        instruction->reads |= bit;
+}
+
+static void note_flags(struct instruction *instruction, const struct decoded *decoded) {
+    const ZydisDecodedInstruction *info = &decoded->info;
+    const ZydisAccessedFlags *flags = info->cpu_flags;
+    if (!flags)
+        return;
+    instruction->reads |= flags->tested << FLAGS_SHIFT & STATUS_FLAGS;
+    /* A shift or a repetition by zero changes no flag. */
+    bool shifts =
+        info->meta.category == ZYDIS_CATEGORY_SHIFT || info->meta.category == ZYDIS_CATEGORY_ROTATE;
+    const ZydisDecodedOperand *count = &decoded->operands[MAX(info->operand_count_visible, 1) - 1];
+    if (instruction->form == FORM_REPEATED ||
+        (shifts && (count->type != ZYDIS_OPERAND_TYPE_IMMEDIATE ||
+                    !(count->imm.value.u & (info->operand_width == 64 ? 63 : 31)))))
+        return;
+    instruction->kills |= (flags->modified | flags->set_0 | flags->set_1 | flags->undefined)
+                              << FLAGS_SHIFT &
+                          STATUS_FLAGS;
+}
+
+static enum reg register_operand(const struct decoded *decoded, int index) {
+    const ZydisDecodedOperand *operand = &decoded->operands[index];
+    return index < decoded->info.operand_count_visible &&
+                   operand->type == ZYDIS_OPERAND_TYPE_REGISTER
+               ? general_register(operand->reg.value)
+               : NO_REG;
+}
+
+static void note_idioms(struct instruction *instruction, const struct decoded *decoded) {
+    enum reg first = register_operand(decoded, 0);
+    enum reg second = register_operand(decoded, 1);
+    instruction->via = first;
+    switch (decoded->info.mnemonic) {
+    case ZYDIS_MNEMONIC_XOR:
+        if (first == second && instruction->kills & bit_of(first))
+            instruction->reads &= ~bit_of(first);
+        /* fall through */
+    case ZYDIS_MNEMONIC_CMP:
+    case ZYDIS_MNEMONIC_TEST:
+    case ZYDIS_MNEMONIC_ADD:
+    case ZYDIS_MNEMONIC_SUB:
+    case ZYDIS_MNEMONIC_AND:
+    case ZYDIS_MNEMONIC_OR:
+        instruction->folds_load = instruction->operand_count && instruction->form == FORM_PLAIN &&
+                                  !(instruction->operands[0].flags & ACCESS_WRITE);
+        break;
+    case ZYDIS_MNEMONIC_LEA:
+        instruction->is_lea = decoded->info.operand_width == 64;
+        if (first == RSP)
+            instruction->exposes.base = NO_REG;
+        break;
+    case ZYDIS_MNEMONIC_MOV:
+        if (first == RSP && second != RBP)
+            instruction->flow = FLOW_STACK_SWITCH;
+        else if (second == RSP)
+            instruction->exposes = at_register(RSP, 0);
+        break;
+    default:
+        break;
+    }
+    if (instruction->form == FORM_LOCKED)
+        instruction->results = instruction->changes;
+}
+
+static bool needs_operands(const ZydisDecodedInstruction *info, enum flow flow) {
+    const struct ZydisDecodedInstructionModRm_ *modrm = &info->raw.modrm;
+    return flow == FLOW_INDIRECT_JUMP || flow == FLOW_INDIRECT_CALL ||
+           (flow == FLOW_NEXT && info->attributes & ZYDIS_ATTRIB_IS_RELATIVE) ||
+           (info->mnemonic == ZYDIS_MNEMONIC_LEA && (modrm->rm == RSP || modrm->rm == RBP)) ||
+           (info->mnemonic == ZYDIS_MNEMONIC_MOV && info->operand_width == 64 &&
+            (modrm->reg == RSP || (modrm->mod == 3 && modrm->rm == RSP)));
+}
+
+void instruction_decode(struct instruction *instruction, uint64_t pc, uint64_t limit, bool fully) {
+    struct decoded decoded;
+    ZydisDecoderContext context;
+    const ZydisDecodedInstruction *info = &decoded.info;
+    *instruction = (struct instruction){.pc = pc, .exposes.base = NO_REG, .via = NO_REG};
+    ZyanStatus status =
+        ZydisDecoderDecodeInstruction(&decoder, &context, (const void *)pc,
+                                      MIN(limit - pc, ZYDIS_MAX_INSTRUCTION_LENGTH), &decoded.info);
+    if (!ZYAN_SUCCESS(status)) {
+        instruction->flow =
+            status == ZYDIS_STATUS_NO_MORE_DATA ? FLOW_UNREADABLE : FLOW_UNDECODABLE;
+        instruction->reads = EVERYTHING;
+        return;
+    }
+    instruction->length = info->length;
+    instruction->flow = flow_of(info, pc);
+    instruction->condition = info->opcode & 15;
+    if (info->raw.imm[0].is_relative)
+        instruction->target = pc + info->length + (uint64_t)info->raw.imm[0].value.s;
+    if (instruction->flow == FLOW_RETURN)
+        instruction->popped = (uint16_t)info->raw.imm[0].value.u;
+    if (!fully && !needs_operands(info, instruction->flow)) {
+        instruction->reads = EVERYTHING;
+        instruction->uses = ALL_REGISTERS;
+        return;
+    }
+
+    ZydisDecoderDecodeOperands(&decoder, &context, info, decoded.operands, info->operand_count);
+    for (unsigned i = 0; i < info->operand_count; i++) {
+        if (decoded.operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER)
+            note_register(instruction, info, &decoded.operands[i]);
+        else if (decoded.operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY)
+            note_memory(instruction, info, &decoded.operands[i]);
+    }
+    note_flags(instruction, &decoded);
+    instruction->uses = (uint16_t)(instruction->reads | instruction->changes);
+    note_idioms(instruction, &decoded);
+}
+
+static void decode_again(const struct instruction *instruction, struct decoded *decoded) {
+    ZydisDecoderDecodeFull(&decoder, (const void *)instruction->pc, instruction->length,
+                           &decoded->info, decoded->operands);
+}
+
+static bool emit_request(const ZydisEncoderRequest *request) {
+    uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
+    ZyanUSize length = sizeof bytes;
+    if (!ZYAN_SUCCESS(ZydisEncoderEncodeInstruction(request, bytes, &length)))
+        return false;
+    emit_bytes(bytes, length);
+    return true;
+}
+
+bool instruction_emit_unfolded(const struct instruction *instruction, enum reg source) {
+    static const ZydisRegister first_of_size[] = {[1] = ZYDIS_REGISTER_AL,
+                                                  [2] = ZYDIS_REGISTER_AX,
+                                                  [4] = ZYDIS_REGISTER_EAX,
+                                                  [8] = ZYDIS_REGISTER_RAX};
+    struct decoded decoded;
+    ZydisEncoderRequest request;
+    decode_again(instruction, &decoded);
+    if (!ZYAN_SUCCESS(ZydisEncoderDecodedInstructionToEncoderRequest(
+            &decoded.info, decoded.operands, decoded.info.operand_count_visible, &request)))
+        return false;
+    unsigned size = instruction->operands[0].size;
+    unsigned skipped_high_bytes = size == 1 && source >= RSP ? 4 : 0;
+    request.prefixes = 0;
+    request.address_size_hint = ZYDIS_ADDRESS_SIZE_HINT_NONE;
+    for (unsigned i = 0; i < request.operand_count; i++)
+        if (request.operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY)
+            request.operands[i] = (ZydisEncoderOperand){.type = ZYDIS_OPERAND_TYPE_REGISTER,
+                                                        .reg.value = first_of_size[size] + source +
+                                                                     skipped_high_bytes};
+    return emit_request(&request);
+}
+
+static unsigned register_bytes(ZydisRegister reg) {
+    return ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, reg) / 8U;
+}
+
+static void emit_copy_out(ZydisMnemonic mnemonic, ZydisRegister reg, unsigned bytes,
+                          size_t offset) {
+    ZydisEncoderRequest request = {
+        .machine_mode = ZYDIS_MACHINE_MODE_LONG_64,
+        .mnemonic = mnemonic,
+        .prefixes = ZYDIS_ATTRIB_HAS_SEGMENT_GS,
+        .operand_count = 2,
+        .operands = {{.type = ZYDIS_OPERAND_TYPE_MEMORY,
+                      .mem = {.displacement = (int64_t)offset, .size = (uint16_t)bytes}},
+                     {.type = ZYDIS_OPERAND_TYPE_REGISTER, .reg.value = reg}}};
+    if (emit_request(&request))
+        return;
+    /* Registers that only EVEX can name need a mask operand, even for no mask. */
+    request.operands[request.operand_count++] = request.operands[1];
+    request.operands[1].reg.value = ZYDIS_REGISTER_K0;
+    if (!emit_request(&request))
+        give_up("cannot translate a masked vector instruction");
+}
+
+static unsigned gather_index_bytes(const ZydisDecodedInstruction *info) {
+    return info->opcode & 1 ? sizeof(uint64_t) : sizeof(uint32_t);
+}
+
+struct lanes instruction_emit_lanes(const struct instruction *instruction) {
+    struct decoded decoded;
+    decode_again(instruction, &decoded);
+    const ZydisDecodedInstruction *info = &decoded.info;
+    const ZydisDecodedOperand *memory = decoded.operands;
+    while (memory->type != ZYDIS_OPERAND_TYPE_MEMORY)
+        memory++;
+    bool bytewise = memory->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN; /* maskmovdqu */
+    struct lanes lanes = {.bytes = bytewise ? 1 : (uint8_t)MAX(memory->element_size / 8, 1),
+                          .packed = info->meta.category == ZYDIS_CATEGORY_COMPRESS ||
+                                    info->meta.category == ZYDIS_CATEGORY_EXPAND};
+    lanes.count = (uint8_t)(memory->size / 8 / lanes.bytes);
+    if (memory->mem.type == ZYDIS_MEMOP_TYPE_VSIB) {
+        unsigned bytes = register_bytes(memory->mem.index);
+        lanes.index_bytes = (uint8_t)gather_index_bytes(info);
+        lanes.scale_log = instruction->operands[0].memory.scale_log;
+        lanes.count = (uint8_t)(info->avx.vector_length / 8 / MAX(lanes.bytes, lanes.index_bytes));
+        emit_copy_out(ZYDIS_MNEMONIC_VMOVUPS, memory->mem.index, bytes,
+                      offsetof(struct cpu, vector_index));
+    }
+    if (info->encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX) {
+        bool wide = lanes.count > 16; /* only where the wide form exists */
+        emit_copy_out(wide ? ZYDIS_MNEMONIC_KMOVQ : ZYDIS_MNEMONIC_KMOVW, info->avx.mask.reg,
+                      wide ? 8 : 2, offsetof(struct cpu, lane_mask));
+        /* A shuffle reads its whole source whatever the mask, but only loads and stores skip. */
+        lanes.all = !lanes.index_bytes && !lanes.packed &&
+                    (info->meta.exception_class == ZYDIS_EXCEPTION_CLASS_E4NF ||
+                     info->meta.exception_class == ZYDIS_EXCEPTION_CLASS_E2NF);
+    } else {
+        ZydisRegister mask = decoded.operands[lanes.index_bytes ? 2 : 1].reg.value;
+        lanes.mask_in_vector = true;
+        emit_copy_out(info->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY ? ZYDIS_MNEMONIC_MOVUPS
+                                                                          : ZYDIS_MNEMONIC_VMOVUPS,
+                      mask, register_bytes(mask), offsetof(struct cpu, vector_mask));
+    }
+    return lanes;
+}

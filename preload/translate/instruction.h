@@ -1,0 +1,102 @@
+/* instruction.h: what the translator needs to know about one instruction. */
+#ifndef TRANSLATE_INSTRUCTION_H
+#define TRANSLATE_INSTRUCTION_H
+
+#include "translate/code.h"
+
+/* Sets of values: a bit for each register, and above them the status flags as in rflags. */
+enum {
+    ALL_REGISTERS = 0xffff,
+    FLAGS_SHIFT = 16,
+    STATUS_FLAGS = 0x8d5 << FLAGS_SHIFT,
+    EVERYTHING = ALL_REGISTERS | STATUS_FLAGS
+};
+
+static inline uint32_t bit_of(unsigned reg) {
+    return 1U << reg & ALL_REGISTERS;
+}
+
+enum flow {
+    FLOW_NEXT,
+    FLOW_BRANCH,
+    FLOW_COUNTED_BRANCH, /* loop and jrcxz, which have only a short form */
+    FLOW_JUMP,
+    FLOW_TRANSACTION, /* xbegin, which we abort at once */
+    /* From here on, the instruction leaves its region. */
+    FLOW_CALL,
+    FLOW_INDIRECT_JUMP,
+    FLOW_INDIRECT_CALL,
+    FLOW_RETURN,
+    FLOW_SYSCALL,
+    FLOW_STACK_SWITCH,
+    FLOW_TRAP,
+    FLOW_CLIENT_REQUEST,
+    FLOW_UNDECODABLE,
+    FLOW_UNREADABLE,
+    FLOW_UNSUPPORTED
+};
+
+enum access_form {
+    FORM_PLAIN,
+    FORM_LOCKED,
+    FORM_COMPARE_SWAP,
+    FORM_REPEATED, /* a rep string instruction */
+    FORM_LANES     /* masked, gathered or scattered */
+};
+
+struct operand {
+    struct memory memory;
+    uint64_t absolute; /* the address, if it needs no register */
+    uint16_t size;
+    uint8_t flags; /* enum access_flag */
+};
+
+struct instruction {
+    uint64_t pc;
+    uint64_t target;        /* of a direct branch, or of a rip-relative operand */
+    uint32_t reads, kills;  /* `kills` are overwritten whole */
+    uint16_t uses, changes; /* registers */
+    uint16_t results;       /* the registers that a locked instruction loads */
+    uint16_t popped;        /* by a return, beyond its address */
+    uint8_t length;
+    uint8_t flow, form;
+    uint8_t condition;
+    uint8_t modrm_offset; /* of a rip-relative operand, else 0 */
+    bool extended_base;   /* its prefix would make the base a register from r8 up */
+    bool is_lea, is_vector;
+    bool folds_load; /* an arithmetic instruction that also takes its source from a register */
+    uint8_t via;     /* the register of an indirect branch, or the one that lea sets */
+    uint8_t operand_count;
+    struct operand operands[2];
+    /* Where on the stack it takes an address: base is NO_REG if it does not. */
+    struct memory exposes;
+
+    /* Filled in by the region. */
+    uint32_t live_in, live_out;
+    int16_t next, taken; /* indices, or -1 outside the region */
+    int16_t loop_end;    /* of a loop's head: the last instruction that jumps back; else -1 */
+    bool is_label, polls;
+};
+
+void decoder_start(void);
+
+/* Unless `fully`, an instruction that needs no rewriting is said to read everything. */
+void instruction_decode(struct instruction *instruction, uint64_t pc, uint64_t limit, bool fully);
+
+/* Emits the instruction with a register in place of its memory source. */
+bool instruction_emit_unfolded(const struct instruction *instruction, enum reg source);
+
+/* A masked, gathering or scattering access. */
+struct lanes {
+    uint8_t count, bytes;
+    uint8_t index_bytes; /* 0 if the lanes are adjacent */
+    uint8_t scale_log;
+    bool mask_in_vector; /* in the lanes' sign bits */
+    bool packed;         /* the chosen lanes lie at the start */
+    bool all;
+};
+
+/* Describes the lanes, and emits code that copies mask and indices into the struct cpu. */
+struct lanes instruction_emit_lanes(const struct instruction *instruction);
+
+#endif

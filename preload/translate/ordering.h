@@ -1,0 +1,29 @@
+/* ordering.h: what system calls do to the program's memory and to the order of its threads. */
+#ifndef TRANSLATE_ORDERING_H
+#define TRANSLATE_ORDERING_H
+
+#include "translate/syscalls.h"
+
+/* Objects that the kernel or libc orders threads by. Pipes and sockets have larger numbers. */
+enum hidden_object { HIDDEN_SIGNALS = 1, HIDDEN_LOADER, HIDDEN_EXIT_HANDLERS, HIDDEN_SOCKETS };
+
+extern struct lock descriptors_lock;
+
+long ordering_perform(struct thread *self, const struct syscall *call);
+
+/* `kind` is EV_RELEASE or EV_ACQUIRE. Does nothing for the object 0. */
+void ordering_log(struct thread *self, uint8_t kind, uint64_t object);
+
+/* A handler follows the call that installed it, and the one that sent or timed its signal. */
+void ordering_release_signals(struct thread *self);
+void ordering_acquire_signals(struct thread *self);
+
+/* descriptors.c: the object that both ends of a pipe, eventfd or socket share, or 0. */
+uint64_t descriptor_object(uint64_t fd);
+void descriptors_closed(uint64_t first, uint64_t last);
+void descriptors_pair(int first, int second);
+/* The epoll instance that was last told to watch the object, or 0. */
+uint64_t descriptor_watcher(uint64_t object);
+void descriptor_watch(uint64_t object, uint64_t watcher);
+
+#endif

@@ -1,0 +1,269 @@
+#include "translate/region.h"
+
+#include "runtime/arena.h"
+#include "runtime/process.h"
+
+enum { INDEX_BITS = 11, FLAG_LOOKAHEAD = 8, NOTHING_EXPOSED = INT32_MAX };
+
+/* From an instruction's address to 1 + its index. */
+static int16_t index_table[1 << INDEX_BITS];
+static struct map exposures;
+
+static int16_t *index_slot(const struct region *region, uint64_t pc) {
+    uint64_t slot = hash_bits(pc, INDEX_BITS);
+    while (index_table[slot] && region->instructions[index_table[slot] - 1].pc != pc)
+        slot = (slot + 1) % COUNT_OF(index_table);
+    return &index_table[slot];
+}
+
+static bool falls_through(const struct instruction *instruction) {
+    return instruction->flow < FLOW_JUMP;
+}
+
+static bool jumps(const struct instruction *instruction) {
+    return instruction->flow > FLOW_NEXT && instruction->flow < FLOW_CALL;
+}
+
+/* Code that is not checked gains nothing from a large region, and most of it runs once. */
+static void discover(struct region *region) {
+    static uint64_t pending[REGION_LIMIT + 1];
+    size_t taken = 0;
+    size_t added = 0;
+    memset(index_table, 0, sizeof index_table);
+    for (pending[added++] = region->entry.pc; taken < added;) {
+        uint64_t pc = pending[taken++];
+        while (region->count < REGION_LIMIT && !*index_slot(region, pc)) {
+            int16_t *slot = index_slot(region, pc);
+            struct instruction *instruction = &region->instructions[region->count++];
+            instruction_decode(instruction, pc, region->source.range.end, region->checked);
+            *slot = (int16_t)region->count;
+            if (region->checked && jumps(instruction) &&
+                range_holds(region->function, instruction->target))
+                pending[added++] = instruction->target;
+            pc += instruction->length;
+            if (!falls_through(instruction) || pc == region->function.end ||
+                (jumps(instruction) && !region->source.module))
+                break;
+        }
+    }
+}
+
+static void sort_by_address(struct region *region) {
+    static struct instruction copy[REGION_LIMIT];
+    static int16_t order[REGION_LIMIT];
+    bool moved = false;
+    for (int i = 0; i < region->count; i++) {
+        int at = i;
+        for (; at && region->instructions[order[at - 1]].pc > region->instructions[i].pc; at--)
+            order[at] = order[at - 1];
+        order[at] = (int16_t)i;
+        moved |= at != i;
+    }
+    if (!moved)
+        return;
+    memcpy(copy, region->instructions, (size_t)region->count * sizeof *copy);
+    memset(index_table, 0, sizeof index_table);
+    for (int i = 0; i < region->count; i++) {
+        region->instructions[i] = copy[order[i]];
+        *index_slot(region, region->instructions[i].pc) = (int16_t)(i + 1);
+    }
+}
+
+static void connect(struct region *region) {
+    region->first = *index_slot(region, region->entry.pc) - 1;
+    for (int i = 0; i < region->count; i++)
+        region->instructions[i].loop_end = -1;
+    for (int i = 0; i < region->count; i++) {
+        struct instruction *instruction = &region->instructions[i];
+        uint64_t after = instruction->pc + instruction->length;
+        region->extent.end = MAX(region->extent.end, after);
+        instruction->next =
+            (int16_t)(falls_through(instruction) ? *index_slot(region, after) - 1 : -1);
+        /* Generated code loops through its entry, where a change to it is noticed. */
+        instruction->taken = (int16_t)(jumps(instruction) && region->source.module
+                                           ? *index_slot(region, instruction->target) - 1
+                                           : -1);
+        if (instruction->next >= 0 && (instruction->next != i + 1 || i + 1 == region->first))
+            region->instructions[instruction->next].is_label = true;
+        if (instruction->taken < 0)
+            continue;
+        struct instruction *target = &region->instructions[instruction->taken];
+        target->is_label = true;
+        if (instruction->taken <= i) {
+            target->loop_end = (int16_t)i;
+            target->polls = true;
+        }
+    }
+    region->instructions[region->first].is_label = true;
+    region->extent.start = region->instructions[0].pc;
+}
+
+uint64_t region_plt_slot(const struct region *region, uint64_t pc) {
+    enum { ENDBR = 0xfa1e0ff3, BND = 0xf2, JUMP_THROUGH_RIP = 0x25ff, LONGEST = 11 };
+    if (!range_holds(region->source.range, pc) || pc + LONGEST > region->source.range.end)
+        return 0;
+    pc += *(const uint32_t *)pc == ENDBR ? sizeof(uint32_t) : 0;
+    pc += *(const uint8_t *)pc == BND;
+    return *(const uint16_t *)pc == JUMP_THROUGH_RIP
+               ? pc + 6 + (uint64_t) * (const int32_t *)(pc + 2)
+               : 0;
+}
+
+/* Every cycle in the program holds a backward or indirect transfer, so a poll before each of them
+ * bounds the wait for a signal. It goes at the start of the block, where flags are seldom live. */
+static void place_polls(struct region *region) {
+    int block = 0;
+    for (int i = 0; i < region->count; i++) {
+        const struct instruction *instruction = &region->instructions[i];
+        if (instruction->is_label || (i && region->instructions[i - 1].flow != FLOW_NEXT))
+            block = i;
+        bool indirect = instruction->flow == FLOW_INDIRECT_CALL ||
+                        (instruction->flow == FLOW_INDIRECT_JUMP && !instruction->modrm_offset);
+        bool backward = (jumps(instruction) || instruction->flow == FLOW_CALL) &&
+                        instruction->taken < 0 && instruction->target <= instruction->pc &&
+                        !region_plt_slot(region, instruction->target);
+        if (indirect || backward)
+            region->instructions[block].polls = true;
+    }
+}
+
+bool region_reads_flags_at(const struct region *region, uint64_t pc, bool unsure) {
+    uint32_t unset = STATUS_FLAGS;
+    for (int i = 0; i < FLAG_LOOKAHEAD && range_holds(region->source.range, pc); i++) {
+        struct instruction instruction;
+        instruction_decode(&instruction, pc, region->source.range.end, true);
+        if (instruction.flow >= FLOW_SYSCALL)
+            return unsure;
+        if (instruction.reads & unset)
+            return true;
+        unset &= ~instruction.kills;
+        if (instruction.flow == FLOW_INDIRECT_JUMP && !instruction.modrm_offset)
+            return unsure;
+        if (!unset || instruction.flow >= FLOW_CALL)
+            return unset && region->entry.mode & MODE_KEEPS_FLAGS;
+        if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_JUMP)
+            return unsure;
+        pc = instruction.flow == FLOW_JUMP ? instruction.target : pc + instruction.length;
+    }
+    return unsure;
+}
+
+static uint32_t live_outside(const struct region *region, uint64_t pc) {
+    return region_reads_flags_at(region, pc, true) ? EVERYTHING : ALL_REGISTERS;
+}
+
+/* What is live after the instruction, apart from its successors within the region. */
+static uint32_t live_on_leaving(const struct region *region,
+                                const struct instruction *instruction) {
+    bool keeps_flags = region->entry.mode & MODE_KEEPS_FLAGS;
+    switch (instruction->flow) {
+    case FLOW_CALL:
+        return keeps_flags || region_reads_flags_at(region, instruction->target, false)
+                   ? EVERYTHING
+                   : ALL_REGISTERS;
+    case FLOW_INDIRECT_JUMP:
+        return keeps_flags || !instruction->modrm_offset ? EVERYTHING : ALL_REGISTERS;
+    case FLOW_INDIRECT_CALL:
+    case FLOW_RETURN:
+        return keeps_flags ? EVERYTHING : ALL_REGISTERS;
+    default:
+        if (instruction->flow > FLOW_RETURN)
+            return EVERYTHING;
+    }
+    uint32_t live = 0;
+    if (falls_through(instruction) && instruction->next < 0)
+        live |= live_outside(region, instruction->pc + instruction->length);
+    if (jumps(instruction) && instruction->taken < 0)
+        live |= live_outside(region, instruction->target);
+    return live;
+}
+
+static void compute_liveness(struct region *region) {
+    /* A handler of faults in generated code may resume elsewhere, and want any register. */
+    uint32_t always = region->source.module ? bit_of(RSP) : ALL_REGISTERS;
+    for (int i = 0; i < region->count; i++) {
+        struct instruction *instruction = &region->instructions[i];
+        instruction->live_out =
+            region->checked ? always | live_on_leaving(region, instruction) : EVERYTHING;
+    }
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (int i = region->count; i--;) {
+            struct instruction *instruction = &region->instructions[i];
+            if (instruction->next >= 0)
+                instruction->live_out |= region->instructions[instruction->next].live_in;
+            if (instruction->taken >= 0)
+                instruction->live_out |= region->instructions[instruction->taken].live_in;
+            uint32_t live =
+                (instruction->live_out & ~instruction->kills) | instruction->reads | always;
+            changed |= live != instruction->live_in;
+            instruction->live_in = live;
+        }
+    }
+}
+
+struct exposure {
+    int32_t from_rsp, from_rbp;
+};
+
+/* Another thread can reach a stack slot only if the function takes an address at or below it. */
+static struct exposure survey_function(struct range function, uint64_t limit) {
+    enum { PUSHED_ARGUMENTS = 64, PROLOGUE_BYTES = 32 };
+    struct exposure exposure = {NOTHING_EXPOSED, NOTHING_EXPOSED};
+    bool has_frame_pointer = false;
+    struct instruction instruction;
+    for (uint64_t pc = function.start; pc < function.end; pc += instruction.length) {
+        instruction_decode(&instruction, pc, limit, false);
+        if (!instruction.length)
+            return (struct exposure){INT32_MIN, INT32_MIN};
+        const struct memory *place = &instruction.exposes;
+        if (place->base == RSP && instruction.via == RBP && !instruction.is_lea &&
+            pc < function.start + PROLOGUE_BYTES && *(const uint8_t *)(pc - 1) == 0x55)
+            has_frame_pointer = true; /* push rbp; mov rbp, rsp */
+        else if (place->base == RSP)
+            exposure.from_rsp = MIN(exposure.from_rsp, place->displacement - PUSHED_ARGUMENTS);
+        else if (place->base == RBP)
+            exposure.from_rbp = MIN(exposure.from_rbp, place->displacement);
+    }
+    if (!has_frame_pointer)
+        exposure.from_rbp = INT32_MIN;
+    return exposure;
+}
+
+static void find_exposure(struct region *region) {
+    struct exposure exposure = {INT32_MIN, INT32_MIN};
+    bool uses_stack = false;
+    for (int i = 0; i < region->count; i++) {
+        const struct instruction *instruction = &region->instructions[i];
+        uint8_t base = instruction->operands[0].memory.base;
+        uses_stack |= instruction->operand_count && (base == RSP || base == RBP);
+    }
+    if (uses_stack && region->function.end) {
+        uint64_t *known = map_at(&exposures, region->function.start);
+        if (!*known)
+            *(struct exposure *)known = survey_function(region->function, region->source.range.end);
+        exposure = *(struct exposure *)known;
+    }
+    region->exposed_from_rsp = exposure.from_rsp;
+    region->exposed_from_rbp = exposure.from_rbp;
+}
+
+void region_forget_functions(void) {
+    map_clear(&exposures);
+}
+
+void region_build(struct region *region, struct target entry, struct code_range source) {
+    region->entry = entry;
+    region->source = source;
+    region->function = source.module ? module_function(source.module, entry.pc) : (struct range){0};
+    region->extent = (struct range){0};
+    region->checked = process.threaded && mode_is_checked(entry.mode);
+    region->count = 0;
+    discover(region);
+    sort_by_address(region);
+    connect(region);
+    place_polls(region);
+    compute_liveness(region);
+    if (region->checked)
+        find_exposure(region);
+}

@@ -1,0 +1,76 @@
+/* registers.c: finds scratch registers. Dead ones are free; a live one is spilled, and stays so
+ * until the program wants it back. */
+#include "translate/generator.h"
+
+enum { LOOKAHEAD = 48, SCRATCH_WANTED = 3 };
+
+void registers_restore(struct generator *generator, uint32_t wanted) {
+    for (uint32_t left = generator->spilled & wanted; left; left &= left - 1)
+        emit_memory(OP_LOAD | WIDE, (unsigned)__builtin_ctz(left), AT_SLOT(__builtin_ctz(left)));
+    generator->spilled &= (uint16_t)~wanted;
+}
+
+static void spill(struct generator *generator, uint32_t wanted) {
+    for (uint32_t left = wanted & ~generator->spilled; left; left &= left - 1)
+        emit_memory(OP_STORE | WIDE, (unsigned)__builtin_ctz(left), AT_SLOT(__builtin_ctz(left)));
+    generator->spilled |= (uint16_t)wanted;
+}
+
+/* Follows the likelier path: round a loop, and otherwise straight on. */
+static enum reg needed_last(const struct generator *generator, uint32_t candidates) {
+    const struct instruction *all = generator->region->instructions;
+    const struct instruction *at = generator->instruction;
+    for (int step = 0; step < LOOKAHEAD; step++) {
+        bool follows_jump = at->taken >= 0 && (at->next < 0 || at->taken <= at - all);
+        int index = follows_jump ? at->taken : at->next;
+        if (index < 0 || !(candidates & ~all[index].uses))
+            break;
+        at = &all[index];
+        candidates &= ~(uint32_t)at->uses;
+    }
+    return 31 - __builtin_clz(candidates);
+}
+
+enum reg registers_borrow(struct generator *generator, uint32_t among) {
+    const struct instruction *instruction = generator->instruction;
+    uint32_t candidates = among & ALL_REGISTERS & ~(generator->borrowed | bit_of(RSP));
+    uint32_t free =
+        candidates & (generator->spilled | ~(instruction->live_in | instruction->live_out));
+    enum reg reg = free ? (enum reg)__builtin_ctz(free) : needed_last(generator, candidates);
+    if (!free)
+        spill(generator, bit_of(reg));
+    generator->borrowed |= (uint16_t)bit_of(reg);
+    return reg;
+}
+
+/* Registers that a loop with checks never uses are spilled once, outside it. */
+static uint16_t spilled_around_loop(const struct region *region, int head) {
+    uint32_t unused = ALL_REGISTERS & ~bit_of(RSP);
+    bool accesses = false;
+    for (int i = head; i <= region->instructions[head].loop_end; i++) {
+        unused &= ~(uint32_t)region->instructions[i].uses;
+        accesses |= region->instructions[i].operand_count;
+    }
+    while (__builtin_popcount(unused) > SCRATCH_WANTED)
+        unused &= unused - 1;
+    return accesses && region->checked ? (uint16_t)unused : 0;
+}
+
+uint16_t registers_at_label(struct generator *generator, int index) {
+    struct label *label = &generator->labels[index];
+    const struct instruction *target = &generator->region->instructions[index];
+    if (!label->decided) {
+        label->decided = true;
+        label->spilled =
+            (uint16_t)(target->live_in &
+                       (target->loop_end >= 0 ? spilled_around_loop(generator->region, index)
+                                              : generator->spilled));
+    }
+    return label->spilled;
+}
+
+void registers_conform(struct generator *generator, int index) {
+    uint32_t wanted = registers_at_label(generator, index);
+    registers_restore(generator, generator->region->instructions[index].live_in & ~wanted);
+    spill(generator, wanted);
+}
