@@ -81,4 +81,9 @@ Test(grade, inside_system_libraries) {
         "unravel: no errors in 2 threads; 1 note inside system libraries not shown.\n");
     event_at(race, 0)->access = ACCESS_WRITE;
     expect_grade(race, false, "error");
+    race->location = (struct location){
+        .kind = LOCATION_HEAP, .size = 4, .allocated_at = event_at(race, 0)->stack};
+    expect_grade(race, false, "absent");
+    race->location.allocated_at = frame_at((struct place){0}, race->location.allocated_at);
+    expect_grade(race, false, "error");
 }

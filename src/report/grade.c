@@ -2,12 +2,14 @@
  * is graded by what debug information and source say. docs/reports.md has the table. */
 #include "report/grade.h"
 
+#include <string.h>
+
 #include "symbols/evidence.h"
 
 struct side {
     uint8_t flags;
     enum evidence_kind evidence;
-    bool in_system;
+    const char *runtime; /* the system library that made it, unless that shows it to be plain */
 };
 
 static bool could_be_atomic(uint8_t flags) {
@@ -26,7 +28,9 @@ static struct side examine(struct symbols *symbols, const struct finding *race, 
         struct access access = {event->stack->place, side.flags, &race->location, grade->variable};
         struct evidence evidence = symbols_evidence(symbols, &access);
         side.evidence = evidence.kind;
-        side.in_system = symbols_site(symbols, access.place)->kind == CODE_SYSTEM;
+        const struct symbol_site *site = symbols_site(symbols, access.place);
+        if (site->kind == CODE_SYSTEM && !evidence.kind)
+            side.runtime = site->frames->module;
         grade->field = grade->field ? grade->field : evidence.field;
     }
     /* Wanting other evidence, a move on a word that is known to synchronise is an atomic one. */
@@ -57,9 +61,27 @@ static enum verdict judge(const struct finding *race, const struct side sides[2]
     if (sides[0].evidence || sides[1].evidence)
         return VERDICT_ERROR;
     grade->unproven = race->on_flag || !((sides[0].flags | sides[1].flags) & ACCESS_UPDATE);
-    if (sides[0].in_system && sides[1].in_system)
+    if (sides[0].runtime && sides[1].runtime)
         return VERDICT_IN_RUNTIME;
     return race->on_flag ? VERDICT_NOTE : VERDICT_ERROR;
+}
+
+/* Whether a system library races with itself, on memory that it defined or allocated. libgomp does,
+ * with vector stores, when it reuses a team. */
+static bool is_private_to_runtime(struct symbols *symbols, const struct location *location,
+                                  const struct side sides[2]) {
+    const char *runtime = sides[0].runtime;
+    if (!runtime || runtime != sides[1].runtime)
+        return false;
+    if (location->kind == LOCATION_GLOBAL)
+        return location->global.module && strcmp(location->global.module->path, runtime) == 0;
+    const struct frame *frame = location->kind == LOCATION_HEAP ? location->allocated_at : NULL;
+    for (; frame; frame = frame->caller) {
+        const struct symbol_site *site = symbols_site(symbols, frame->place);
+        if (site->kind == CODE_SYSTEM || site->kind == CODE_ORDINARY)
+            return site->frames->module == runtime;
+    }
+    return false;
 }
 
 struct grade grade_race(struct symbols *symbols, const struct finding *race) {
@@ -79,6 +101,8 @@ struct grade grade_race(struct symbols *symbols, const struct finding *race) {
         grade.atomic[i] = sides[i].evidence == EVIDENCE_ATOMIC;
     }
     grade.verdict = judge(race, sides, &grade);
+    if (grade.verdict == VERDICT_ERROR && is_private_to_runtime(symbols, &race->location, sides))
+        grade.verdict = VERDICT_IN_RUNTIME;
     if (grade.verdict == VERDICT_ERROR && race->severity == SEVERITY_NOTE)
         grade.verdict = VERDICT_NOTE;
     return grade;
