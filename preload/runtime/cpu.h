@@ -40,9 +40,11 @@ struct cpu {
     uint64_t jump; /* where in translated code to go next */
     uint64_t host_stack;
     struct thread *self;
-    volatile uint32_t attention; /* translated code must leave at its next poll */
-    uint32_t exit;               /* address of the struct exit that was taken */
-    uint64_t filter;             /* what a cell that needs no update compares equal to */
+    volatile uint32_t attention;  /* translated code must leave at its next poll */
+    uint32_t exit;                /* address of the struct exit that was taken */
+    _Alignas(16) uint64_t filter; /* what a cell that needs no update compares equal to */
+    uint64_t filter_padding;      /* 0, so that the filter also serves as a vector */
+    uint64_t vector_spill[2];
     struct call_frame *top;
     uint64_t pc; /* of the program, where the exit alone does not say */
     uint64_t fs_base;

@@ -96,6 +96,7 @@ static inline void thread_advance(struct thread *self) {
     if (UNLIKELY((++self->moment & LANE_STEP_MASK) == LANE_STEP_MASK))
         thread_change_lane(self);
     self->cpu.filter = self->moment << FILTER_SHIFT;
+    self->shadow.updates = 0;
 }
 
 /* The thread that now runs on the moment's lane, or NULL. */

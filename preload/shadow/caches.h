@@ -10,7 +10,7 @@ enum { MEMO_BITS = 12, LOGGED_BITS = 9, READER_PAGE_BITS = 10, ACQUIRED_BITS = 5
 struct memo {
     uint64_t origin;    /* context and site */
     uint64_t situation; /* shape, bytes and relation */
-    uint32_t shape;
+    uint32_t history;   /* the new cell's, below its older moment */
     uint32_t uncovered : 24;
     uint32_t outcome : 7;
     uint32_t conflicts : 1;
@@ -21,6 +21,7 @@ struct memo {
 struct shadow_thread {
     uint64_t took_over_at; /* the moment of its latest hand-over that may be an edge */
     uint64_t salt;         /* keeps `memo.logged` from speaking for an earlier thread */
+    uint32_t updates;      /* of cells, at this moment */
     uint32_t hand_overs;
     struct range writable;
     struct cell *held; /* locked across the atomic instruction in progress */

@@ -3,13 +3,18 @@
  * A cell holds accesses of up to two moments. Which bytes they touched, how and from which stacks
  * is its shape, an interned value. Both words change together, by compare-and-swap.
  *
- *   state    | current moment 40 | bulk 1 | unwritten 8 | unread 15 |
- *   history  | older moment 40   | shared 1 | shape 23              |
+ *   state    | current moment 40 | bulk 1 | unwritten 8 | unread 15           |
+ *   history  | older moment 40   | shared 1 | foreign 1 | unseen 1 | shape 21 |
  *
  * The low bits of `state` are the inline check's filter: a clear bit says that the byte needs no
  * new record at the current moment. `unread` runs on into the next cell, for unaligned loads.
  * `bulk` makes a word store record itself over a write that could not publish anything.
- * `shared` says that reads are kept per thread (readers.h), and the cell has only writes. */
+ * `shared` says that reads are kept per thread (readers.h), and the cell has only writes.
+ *
+ * A hot site may extend a cell: it clears filter bits and leaves the shape alone, so that a bit
+ * which the shape does not explain stands for an access at the current moment. `foreign` (the older
+ * moment is another thread's) forbids that to writes, and `unseen` (a foreign write has not been
+ * handed over yet) to reads. */
 #ifndef SHADOW_CELL_H
 #define SHADOW_CELL_H
 
@@ -30,7 +35,10 @@ enum {
     CELL_BULK = 1 << 23,
     CELL_UNCOVERED = CELL_BULK - 1,
     CELL_SHARED = 1 << 23,
-    SHAPE_MASK = CELL_SHARED - 1,
+    CELL_FOREIGN = 1 << 22,
+    CELL_UNSEEN = 1 << 21,
+    SHAPE_MASK = CELL_UNSEEN - 1,
+    CELL_FILTER = CELL_BULK | CELL_UNWRITTEN | ALL_BYTES,
 
     /* Not shapes. In the first, the older moment's place holds the address of a split word. */
     SHAPE_SPLIT = SHAPE_MASK - 2,
@@ -75,6 +83,15 @@ static inline bool cell_replace(struct cell *cell, struct cell expected, struct 
                      : "b"(wanted.state), "c"(wanted.history)
                      : "memory");
     return replaced;
+}
+
+/* One store, so the cell stays consistent, but it overwrites a change made since it was read. */
+static inline void cell_overwrite(struct cell *cell, struct cell wanted) {
+    __asm__ volatile("movups %%xmm15, %%gs:%c3\n\tmovq %1, %%xmm15\n\tpinsrq $1, %2, %%xmm15\n\t"
+                     "movaps %%xmm15, %0\n\tmovups %%gs:%c3, %%xmm15"
+                     : "=m"(*cell)
+                     : "r"(wanted.state), "r"(wanted.history),
+                       "i"(offsetof(struct cpu, vector_spill)));
 }
 
 /* Waits out a lock. */

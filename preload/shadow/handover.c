@@ -16,23 +16,24 @@ static void notice_publication(struct thread *self, struct past store) {
     if (!writer || __atomic_load_n(&writer->moment, __ATOMIC_RELAXED) != store.moment)
         return;
     site->publishes = true;
+    site->walks = site->extends = false;
     *site->branch = BRANCH_ALWAYS;
     /* No cell matches this, so the writer's next access enters the runtime and moves on. */
     __atomic_store_n(&writer->cpu.filter, (uint64_t)INT64_MAX, __ATOMIC_RELAXED);
 }
 
-void hand_over(struct thread *self, uint64_t word, const struct access *access, struct past past) {
+bool hand_over(struct thread *self, uint64_t word, const struct access *access, struct past past) {
     uint8_t common = access->bytes & past.bytes;
     if (!common || !((access->flags | past.flags) & ACCESS_WRITE) ||
         access->flags & past.flags & ACCESS_ATOMIC || !moment_is_foreign(self, past.moment))
-        return;
+        return false;
 
     /* Whatever the analyzer made of this pair before, it would make of it again. */
     uint64_t pair = hash_mix(hash_mix(past.moment, (uint64_t)past.stack << 32 | access->context),
                              (uint64_t)access->site->id << 16 | past.flags << 8 | access->flags);
     uint64_t *logged = &self->shadow.logged[pair % COUNT_OF(self->shadow.logged)];
     if (*logged == pair)
-        return;
+        return true;
     *logged = pair;
 
     int first = __builtin_ctz(common);
@@ -51,11 +52,15 @@ void hand_over(struct thread *self, uint64_t word, const struct access *access, 
         if (!(access->flags & ACCESS_WRITE))
             notice_publication(self, past);
     }
+    return true;
 }
 
-void hand_over_shape(struct thread *self, uint64_t word, const struct access *access,
+bool hand_over_shape(struct thread *self, uint64_t word, const struct access *access,
                      struct cell cell) {
-    const struct shape *shape = &shapes[cell_shape(cell)];
-    for (unsigned i = 0; i < shape->count; i++)
-        hand_over(self, word, access, past_of_entry(cell, &shape->entries[i]));
+    struct draft draft;
+    shape_unfold(&draft, cell_shape(cell), (uint32_t)cell.state);
+    bool any = false;
+    for (unsigned i = 0; i < draft.count; i++)
+        any |= hand_over(self, word, access, past_of_entry(cell, &draft.entries[i]));
+    return any;
 }

@@ -12,11 +12,11 @@ struct past {
     uint8_t flags;
 };
 
-/* Does nothing unless the two conflict. */
-void hand_over(struct thread *self, uint64_t word, const struct access *access, struct past past);
+/* Returns whether the two conflict; if not, it does nothing. */
+bool hand_over(struct thread *self, uint64_t word, const struct access *access, struct past past);
 
 /* The same, for each access in a cell that has a shape. */
-void hand_over_shape(struct thread *self, uint64_t word, const struct access *access,
+bool hand_over_shape(struct thread *self, uint64_t word, const struct access *access,
                      struct cell cell);
 
 static inline struct past past_of_entry(struct cell cell, const struct shape_entry *entry) {
@@ -27,9 +27,9 @@ static inline struct past past_of_entry(struct cell cell, const struct shape_ent
 /* The stack of an access by this thread, through the memo. */
 static inline uint32_t stack_of_access(struct thread *self, struct access access) {
     access.bytes = ALL_BYTES;
-    const struct memo *memo = shape_after(self, 0, 0, access);
+    const struct memo *memo = shape_after(self, 0, CELL_UNCOVERED, 0, access);
     return memo->outcome == MUST_SPLIT ? access_stack(&access)
-                                       : shapes[memo->shape].entries[0].stack;
+                                       : shapes[memo->history & SHAPE_MASK].entries[0].stack;
 }
 
 #endif

@@ -5,8 +5,6 @@
 #include "runtime/arena.h"
 #include "shadow/split.h"
 
-#define SLOT_SPLIT ((uint64_t)1 << 63)
-
 struct reader_page {
     struct reader_page *next;
     uint64_t lane;
@@ -54,14 +52,7 @@ static size_t slot_index(uint64_t word) {
 }
 
 static uint32_t slot_shape(uint64_t slot) {
-    return slot >> SLOT_SHAPE_SHIFT & SHAPE_MASK;
-}
-
-/* The slot's filter bits after a read of `bytes` at `moment`. */
-static uint64_t filter_after(uint64_t slot, uint64_t moment, uint8_t bytes) {
-    uint64_t step = moment & LANE_STEP_MASK;
-    uint64_t kept = slot_step(slot) == step ? 0xffff : ALL_BYTES << SLOT_SEEN_SHIFT;
-    return step << SLOT_STEP_SHIFT | (slot & kept) | (uint64_t)bytes << SLOT_SEEN_SHIFT | bytes;
+    return (uint32_t)((slot & ~SLOT_SPLIT) >> SLOT_SHAPE_SHIFT);
 }
 
 bool reader_try_record(struct thread *self, _Atomic uint64_t *slot, uint64_t seen,
@@ -69,27 +60,45 @@ bool reader_try_record(struct thread *self, _Atomic uint64_t *slot, uint64_t see
     uint64_t moment = (self->moment & ~LANE_STEP_MASK) | slot_step(seen);
     if (seen & SLOT_SPLIT || (seen && moment < self->first_moment))
         return false;
+    if (!access->site->exact_runs) {
+        struct essence essence = slot_essence(*access);
+        const struct memo *memo =
+            shape_after(self, 0, essence.filter, essence.relation, essence.access);
+        return atomic_compare_exchange_strong(slot, &seen,
+                                              slot_after_hot_read(self, seen, memo, access->bytes));
+    }
     unsigned relation = ONE_MOMENT_ONLY | (moment == self->moment ? CURRENT_IS_NOW : 0);
-    const struct memo *memo = shape_after(self, slot_shape(seen), relation, *access);
+    const struct memo *memo = shape_after(
+        self, slot_shape(seen), CELL_UNCOVERED & ~(uint32_t)(uint8_t)seen, relation, *access);
     return memo->outcome != MUST_SPLIT &&
            atomic_compare_exchange_strong(slot, &seen,
-                                          (uint64_t)memo->shape << SLOT_SHAPE_SHIFT |
-                                              filter_after(seen, self->moment, access->bytes));
+                                          (uint64_t)(memo->history & SHAPE_MASK)
+                                                  << SLOT_SHAPE_SHIFT |
+                                              slot_filter_after(seen, self->moment, access->bytes));
 }
 
-/* Lists the reads in a slot. */
-static unsigned slot_reads(uint64_t slot, uint64_t lane, struct past reads[WORD_BYTES]) {
+enum { MOST_READS = SHAPE_ENTRIES + 2 };
+
+/* Lists the reads in a slot that no write has replaced. */
+static unsigned slot_reads(uint64_t slot, uint64_t lane, struct past reads[MOST_READS]) {
     unsigned count = 0;
-    if (slot & SLOT_SPLIT) {
-        for (unsigned byte = 0; byte < WORD_BYTES; byte++)
-            if (splits[slot_shape(slot)].bytes[byte].bytes)
-                reads[count++] = splits[slot_shape(slot)].bytes[byte];
-        return count;
+    uint8_t seen = (uint8_t)(slot >> SLOT_SEEN_SHIFT);
+    uint8_t unexplained = seen;
+    struct draft draft;
+    shape_unfold(&draft, slot & SLOT_SPLIT ? 0 : slot_shape(slot),
+                 CELL_UNCOVERED & ~(uint32_t)(uint8_t)slot);
+    uint64_t moment = lane << LANE_STEP_BITS | slot_step(slot);
+    for (unsigned i = 0; i < (slot & SLOT_SPLIT ? WORD_BYTES : draft.count); i++) {
+        reads[count] = slot & SLOT_SPLIT ? splits[slot_shape(slot)].bytes[i]
+                                         : past_of_entry((struct cell){moment << FILTER_SHIFT, 0},
+                                                         &draft.entries[i]);
+        reads[count].bytes &= seen;
+        unexplained &= ~reads[count].bytes;
+        count += reads[count].bytes != 0;
     }
-    const struct shape *shape = &shapes[slot_shape(slot)];
-    struct cell moments = {.state = (lane << LANE_STEP_BITS | slot_step(slot)) << FILTER_SHIFT};
-    for (; count < shape->count; count++)
-        reads[count] = past_of_entry(moments, &shape->entries[count]);
+    if (unexplained && draft.count)
+        reads[count++] = (struct past){moment, draft.entries[0].stack, unexplained,
+                                       ACCESS_WORD | ACCESS_BLURRED | ACCESS_NEARBY};
     return count;
 }
 
@@ -100,21 +109,20 @@ static void free_slot(uint64_t slot) {
 
 /* Returns the shape or split bits of the slot with one more read. */
 static uint64_t slot_with(uint64_t slot, struct past read) {
-    struct past reads[WORD_BYTES];
+    struct past reads[MOST_READS];
     unsigned count = slot_reads(slot, read.moment >> LANE_STEP_BITS, reads);
-    struct shape_entry entries[WORD_BYTES + 1] = {{read.stack, read.bytes, read.flags, false}};
-    unsigned kept = 1;
+    struct draft draft = {1, {{read.stack, read.bytes, read.flags, false}}};
     bool fits = true;
     for (unsigned i = 0; i < count; i++) {
         uint8_t rest = reads[i].bytes & ~read.bytes;
         if (rest)
-            entries[kept++] = (struct shape_entry){reads[i].stack, rest, reads[i].flags, false};
+            draft.entries[draft.count++] =
+                (struct shape_entry){reads[i].stack, rest, reads[i].flags, false};
         fits &= !rest || reads[i].moment == read.moment;
     }
-    uint32_t shape;
-    if (fits && kept <= SHAPE_ENTRIES && shape_intern(entries, kept, &shape)) {
+    if (fits && draft.count <= SHAPE_ENTRIES) {
         free_slot(slot);
-        return (uint64_t)shape << SLOT_SHAPE_SHIFT;
+        return (uint64_t)shape_of(&draft) << SLOT_SHAPE_SHIFT;
     }
     uint32_t split = slot & SLOT_SPLIT ? slot_shape(slot) : split_new();
     for (unsigned i = 0; i < count && !(slot & SLOT_SPLIT); i++)
@@ -126,7 +134,8 @@ static uint64_t slot_with(uint64_t slot, struct past read) {
 void readers_add(uint64_t word, struct past read) {
     _Atomic uint64_t *slot =
         &readers_find_page(word, read.moment >> LANE_STEP_BITS)[slot_index(word)];
-    *slot = slot_with(*slot, read) | filter_after(0, read.moment, 0);
+    *slot = slot_with(*slot, read) | slot_filter_after(*slot, read.moment, 0) |
+            (uint64_t)read.bytes << SLOT_SEEN_SHIFT;
 }
 
 void readers_record(struct thread *self, uint64_t word, const struct access *access) {
@@ -135,8 +144,7 @@ void readers_record(struct thread *self, uint64_t word, const struct access *acc
     if (reader_try_record(self, slot, seen, access))
         return;
     struct past read = {self->moment, stack_of_access(self, *access), access->bytes, access->flags};
-    bool inherited = slot_step(seen) < (self->first_moment & LANE_STEP_MASK);
-    uint64_t filter = filter_after(inherited ? 0 : seen, self->moment, access->bytes);
+    uint64_t filter = slot_filter_after(seen, self->moment, access->bytes);
     if (seen & SLOT_SPLIT) {
         split_store(&splits[slot_shape(seen)], read);
         *slot = seen >> SLOT_SHAPE_SHIFT << SLOT_SHAPE_SHIFT | filter;
@@ -152,15 +160,14 @@ bool readers_overwrite(struct thread *self, uint64_t word, const struct access *
         _Atomic uint64_t *slot = &page->slots[slot_index(word)];
         uint64_t seen = *slot;
         while (seen) {
-            struct past reads[WORD_BYTES];
-            unsigned count = slot_reads(seen, page->lane, reads);
-            uint8_t bytes = 0;
-            for (unsigned i = 0; i < count; i++) {
+            struct past reads[MOST_READS];
+            bool own = page->lane == self->moment >> LANE_STEP_BITS &&
+                       slot_step(seen) >= (self->first_moment & LANE_STEP_MASK);
+            unsigned count = own || !(seen & filter_bits) ? 0 : slot_reads(seen, page->lane, reads);
+            for (unsigned i = 0; i < count; i++)
                 hand_over(self, word, write, reads[i]);
-                bytes |= reads[i].bytes;
-            }
-            /* Reads that the write covers only in part stay whole: they did happen. */
-            uint64_t rest = bytes & ~write->bytes ? seen & ~filter_bits : 0;
+            uint64_t rest =
+                (uint8_t)(seen >> SLOT_SEEN_SHIFT) & ~write->bytes ? seen & ~filter_bits : 0;
             if (rest != seen && !atomic_compare_exchange_strong(slot, &seen, rest))
                 continue;
             if (!rest)
@@ -170,6 +177,17 @@ bool readers_overwrite(struct thread *self, uint64_t word, const struct access *
         }
     }
     return remain;
+}
+
+bool readers_withdraw(struct thread *self, uint64_t word, uint8_t *bytes) {
+    _Atomic uint64_t *own = reader_slot(self, word);
+    for (const struct reader_page *page = *list_of(word); page; page = page->next)
+        if (&page->slots[slot_index(word)] != own && page->slots[slot_index(word)])
+            return false;
+    uint64_t slot = atomic_exchange(own, 0);
+    free_slot(slot);
+    *bytes = (uint8_t)(slot >> SLOT_SEEN_SHIFT);
+    return true;
 }
 
 void readers_forget(uint64_t word) {

@@ -3,9 +3,10 @@
  *
  *   slot  | split 1 | shape or split 23 | step 24 | seen 8 | covered 8 |
  *
- * `covered` bytes need no new record at that step. For `seen` bytes, the hand-over from the cell's
- * writes has been logged. A writer clears both. Slots change by compare-and-swap; a split belongs
- * to whoever holds the cell's lock. */
+ * `covered` bytes were read at that step, and `seen` bytes at it or before; the hand-over from the
+ * cell's writes has been logged for both. A writer clears both. As in a cell, bits that the shape
+ * does not explain stand for reads too, which is all that a hot site records. Slots change by
+ * compare-and-swap; a split belongs to whoever holds the cell's lock. */
 #ifndef SHADOW_READERS_H
 #define SHADOW_READERS_H
 
@@ -37,6 +38,53 @@ static inline bool slot_covers(const struct thread *self, uint64_t slot, uint8_t
     return slot_step(slot) == (self->moment & LANE_STEP_MASK) && (slot & bytes) == bytes;
 }
 
+#define SLOT_SPLIT ((uint64_t)1 << 63)
+
+static inline bool slot_has_seen(uint64_t slot, uint8_t bytes) {
+    return (slot >> SLOT_SEEN_SHIFT & bytes) == bytes;
+}
+
+/* The slot's bits below its shape, after a read of `bytes` at `moment`. */
+static inline uint64_t slot_filter_after(uint64_t slot, uint64_t moment, uint8_t bytes) {
+    uint64_t step = moment & LANE_STEP_MASK;
+    uint64_t kept = slot_step(slot) == step ? 0xffff : ALL_BYTES << SLOT_SEEN_SHIFT;
+    return step << SLOT_STEP_SHIFT | (slot & kept) | (uint64_t)bytes << SLOT_SEEN_SHIFT | bytes;
+}
+
+/* What a hot read asks in order to learn the shape that it leaves in a slot. */
+ALWAYS_INLINE struct essence slot_essence(struct access access) {
+    return essence_of((struct cell){CELL_UNCOVERED, 0}, 0, access, true);
+}
+
+ALWAYS_INLINE uint64_t slot_after_hot_read(const struct thread *self, uint64_t slot,
+                                           const struct memo *memo, uint8_t bytes) {
+    uint64_t shape = slot_step(slot) == (self->moment & LANE_STEP_MASK) ? slot >> SLOT_SHAPE_SHIFT
+                                                                        : memo->history;
+    return shape << SLOT_SHAPE_SHIFT | slot_filter_after(slot, self->moment, bytes);
+}
+
+/* Records a hot site's read of bytes that it has read before, if that needs no call. */
+ALWAYS_INLINE bool reader_record_quickly(struct thread *self, uint64_t word, struct access access) {
+    uint64_t page = word / PAGE_BYTES;
+    const __auto_type cached =
+        &self->caches.reader_pages[page % COUNT_OF(self->caches.reader_pages)];
+    if (cached->key != page * LANE_COUNT + (self->moment >> LANE_STEP_BITS))
+        return false;
+    _Atomic uint64_t *place = &cached->slots[word % PAGE_BYTES / WORD_BYTES];
+    uint64_t slot = atomic_load_explicit(place, memory_order_relaxed);
+    if (slot_covers(self, slot, access.bytes))
+        return true;
+    struct essence essence = slot_essence(access);
+    struct question question =
+        question_of(0, essence.filter, essence.relation | SITE_IS_HOT, essence.access);
+    const struct memo *memo = memo_for(self, question);
+    return !(slot & SLOT_SPLIT) && slot_has_seen(slot, access.bytes) &&
+           memo_answers(memo, question) &&
+           slot_step(slot) >= (self->first_moment & LANE_STEP_MASK) &&
+           atomic_compare_exchange_strong(place, &slot,
+                                          slot_after_hot_read(self, slot, memo, access.bytes));
+}
+
 /* Records a read without the cell's lock. Returns false if that takes the lock, or a writer
  * changed the slot, which held `seen`. */
 bool reader_try_record(struct thread *self, _Atomic uint64_t *slot, uint64_t seen,
@@ -48,6 +96,8 @@ void readers_add(uint64_t word, struct past read);
 void readers_record(struct thread *self, uint64_t word, const struct access *access);
 /* Hands the word over from its readers to a write. Returns whether reads of other bytes remain. */
 bool readers_overwrite(struct thread *self, uint64_t word, const struct access *write);
+/* If no other thread has read the word, clears this one's slot and says which bytes it had read. */
+bool readers_withdraw(struct thread *self, uint64_t word, uint8_t *bytes);
 void readers_forget(uint64_t word);
 
 #endif

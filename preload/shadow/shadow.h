@@ -17,8 +17,11 @@ struct site {
      * published with it. That is its first runs, and all of them once it is seen to publish. */
     uint8_t separate_runs;
     bool publishes;
-    uint16_t exact_budget; /* how many more cells it may split rather than blur */
-    uint16_t shape_budget; /* how many more shapes it may invent before it merges stacks */
+    /* A site is exact at first: where a cell cannot hold everything, it splits the cell. Once hot
+     * it keeps to few shapes instead, at the price of blurred and nearby records. */
+    uint16_t exact_runs;
+    bool walks;   /* its neighbours in a word are likely its own doing, so it may extend cells */
+    bool extends; /* `walks`, and hot */
 };
 
 /* The second bytes of jno and jne. No comparison with a filter overflows. */
@@ -35,13 +38,24 @@ void shadow_after_fork(struct thread *self);
 /* Makes room for a mapping that the program wants at an address where the shadow lies. */
 void shadow_give_way(struct range range);
 
-/* What the inline check calls on a miss. */
+/* What the inline check calls on a miss: first the one, and if that returns false, the other. */
+__attribute__((no_caller_saved_registers)) bool shadow_access_quickly(uint64_t address,
+                                                                      struct site *site);
 void shadow_access(struct thread *self, uint64_t address, struct site *site);
 void shadow_access_range(struct thread *self, uint64_t address, uint64_t size, struct site *site);
 /* The same for a length that may be nonsense, on which the routine is about to fault. */
 void shadow_access_routine(struct thread *self, uint64_t address, uint64_t size, struct site *site);
 /* As a write, but not of the untouched parts of a large block. */
 void shadow_free(struct thread *self, uint64_t address, uint64_t size, struct site *site);
+/* Cells that are used densely go on huge pages, which spares faults and TLB misses. */
+void shadow_expect_dense(uint64_t address, uint64_t size);
+void shadow_note_fresh_page(const struct cell *first);
+
+static inline void shadow_note_first_touch(const struct cell *cell) {
+    if (UNLIKELY((uint64_t)cell % PAGE_BYTES == 0))
+        shadow_note_fresh_page(cell);
+}
+
 /* The memory is new: it has no past. */
 void shadow_reset(uint64_t address, uint64_t size);
 /* The same, and its cells take no memory any more. */

@@ -2,21 +2,18 @@
 
 #include "runtime/arena.h"
 
-enum { SEPARATE_RUNS = 4, EXACT_BUDGET = 256, SHAPE_BUDGET = 1024 };
-
-/* A shape under construction, with room for the new access. */
-struct draft {
-    unsigned count;
-    struct shape_entry entries[SHAPE_ENTRIES + 1];
-};
+enum { SEPARATE_RUNS = 4, EXACT_RUNS = 1000 };
 
 struct lock shapes_lock;
 struct shape *shapes;
+uint8_t byte_classes[ALL_BYTES + 1];
 static uint32_t shape_count = 1;
 static struct map shape_index;
 
 void shapes_start(void) {
     shapes = reserve_memory(SHAPE_SPLIT * sizeof *shapes);
+    for (unsigned bytes = 0; bytes <= ALL_BYTES; bytes++)
+        byte_classes[bytes] = bytes == whole_halves((uint8_t)bytes) ? (uint8_t)bytes : MIXED_BYTES;
 }
 
 void site_init(struct site *site, uint64_t pc, uint16_t size, uint8_t flags) {
@@ -27,33 +24,8 @@ void site_init(struct site *site, uint64_t pc, uint16_t size, uint8_t flags) {
                           .size = size,
                           .flags = flags,
                           .separate_runs = word_store ? SEPARATE_RUNS : 0,
-                          .exact_budget = EXACT_BUDGET,
-                          .shape_budget = SHAPE_BUDGET};
-}
-
-static uint64_t entry_bits(struct shape_entry entry) {
-    return (uint64_t)entry.stack << 32 | (uint64_t)entry.older << 16 | (uint64_t)entry.flags << 8 |
-           entry.bytes;
-}
-
-bool shape_intern(const struct shape_entry *entries, unsigned count, uint32_t *id) {
-    *id = 0;
-    if (!count)
-        return true;
-    uint64_t hash = 0;
-    for (unsigned i = 0; i < count; i++) /* a sum, since their order means nothing */
-        hash += hash_mix(hash_mix(0, entry_bits(entries[i])), 1);
-    lock_take(&shapes_lock);
-    *id = (uint32_t)map_get(&shape_index, hash | 1);
-    if (!*id && shape_count < SHAPE_SPLIT) {
-        *id = shape_count++;
-        shapes[*id].count = count;
-        for (unsigned i = 0; i < count; i++)
-            shapes[*id].entries[i] = entries[i];
-        *map_at(&shape_index, hash | 1) = *id;
-    }
-    lock_drop(&shapes_lock);
-    return *id;
+                          .exact_runs = EXACT_RUNS,
+                          .walks = size != sizeof(uint32_t)};
 }
 
 uint32_t access_stack(const struct access *access) {
@@ -63,105 +35,7 @@ uint32_t access_stack(const struct access *access) {
     return stack;
 }
 
-static bool is_write(const struct shape_entry *entry) {
-    return entry->flags & ACCESS_WRITE;
-}
-
-static bool is_foreign(const struct shape_entry *entry, unsigned relation) {
-    return relation & (entry->older ? OLDER_IS_FOREIGN : CURRENT_IS_FOREIGN);
-}
-
-static bool has_conflict(const struct shape *shape, unsigned relation, struct access access) {
-    uint8_t unseen = access.bytes;
-    bool writing = access.flags & ACCESS_WRITE;
-    for (unsigned i = 0; i < shape->count && !writing; i++)
-        if (!is_foreign(&shape->entries[i], relation) && !is_write(&shape->entries[i]))
-            unseen &= ~shape->entries[i].bytes; /* logged when they were read before */
-    for (unsigned i = 0; i < shape->count; i++) {
-        const struct shape_entry *entry = &shape->entries[i];
-        if (is_foreign(entry, relation) && entry->bytes & unseen && (writing || is_write(entry)))
-            return true;
-    }
-    return false;
-}
-
-/* A write replaces everything on its bytes, a read only the same thread's reads. */
-static struct draft survivors(const struct shape *shape, unsigned relation, struct access access) {
-    struct draft draft = {0};
-    for (unsigned i = 0; i < shape->count; i++) {
-        struct shape_entry entry = shape->entries[i];
-        if (access.flags & ACCESS_WRITE || (!is_write(&entry) && !is_foreign(&entry, relation)))
-            entry.bytes &= ~access.bytes;
-        if (entry.bytes)
-            draft.entries[draft.count++] = entry;
-    }
-    return draft;
-}
-
-struct moment_use {
-    bool used, written;
-};
-
-static struct moment_use use_of(const struct draft *draft, bool older) {
-    struct moment_use use = {0};
-    for (unsigned i = 0; i < draft->count; i++)
-        if (draft->entries[i].older == older) {
-            use.used = true;
-            use.written |= is_write(&draft->entries[i]);
-        }
-    return use;
-}
-
-/* Entries of the current moment become older or not, and likewise those of the older one. */
-static void move_entries(struct draft *draft, bool current_to, bool older_to, uint8_t current_flags,
-                         uint8_t older_flags) {
-    for (unsigned i = 0; i < draft->count; i++) {
-        struct shape_entry *entry = &draft->entries[i];
-        entry->flags |= entry->older ? older_flags : current_flags;
-        entry->older = entry->older ? older_to : current_to;
-    }
-}
-
-/* Frees the current moment for the new access. Where three moments would remain, a hot site moves
- * one thread's accesses forward to a later moment of that thread and marks them as blurred. */
-static enum outcome make_room(struct draft *draft, unsigned relation, struct access access) {
-    struct moment_use current = use_of(draft, false);
-    struct moment_use older = use_of(draft, true);
-    if (relation & CURRENT_IS_NOW || !current.used)
-        return older.used ? OLDER_STAYS : OLDER_GONE;
-    if (!older.used && !(relation & ONE_MOMENT_ONLY)) {
-        move_entries(draft, true, true, 0, 0);
-        return OLDER_FROM_CURRENT;
-    }
-    bool current_foreign = relation & CURRENT_IS_FOREIGN;
-    bool older_foreign = relation & OLDER_IS_FOREIGN;
-    if (!(access.flags & ACCESS_WRITE) &&
-        ((current_foreign && !current.written) || (older_foreign && !older.written)))
-        return MUST_SHARE;
-    if (access.site->exact_budget) {
-        access.site->exact_budget--;
-        return MUST_SPLIT;
-    }
-    if (current_foreign && older_foreign) {
-        if (!(relation & ON_ONE_LANE))
-            return MUST_SPLIT;
-        move_entries(draft, true, true, 0, ACCESS_BLURRED);
-        return OLDER_FROM_CURRENT;
-    }
-    if (relation & ONE_MOMENT_ONLY) {
-        move_entries(draft, false, false, ACCESS_BLURRED, 0);
-        return OLDER_GONE;
-    }
-    if (older_foreign || (!current_foreign && older.written && !current.written)) {
-        move_entries(draft, false, true, ACCESS_BLURRED, 0);
-        return OLDER_STAYS;
-    }
-    move_entries(draft, true, false, 0, ACCESS_BLURRED);
-    return OLDER_FROM_CURRENT;
-}
-
-/* Joins entries that differ only in their bytes, or if `coarsely` also in their stacks. */
-static void merge_entries(struct draft *draft, bool coarsely) {
+void draft_merge(struct draft *draft, bool coarsely) {
     for (unsigned later = draft->count; later-- > 1;)
         for (unsigned i = 0; i < later; i++) {
             struct shape_entry *kept = &draft->entries[i];
@@ -178,47 +52,75 @@ static void merge_entries(struct draft *draft, bool coarsely) {
         }
 }
 
-static uint32_t uncovered_bits(const struct draft *draft, struct access access) {
-    bool word_store = access.flags & ACCESS_WRITE && access.flags & ACCESS_WORD;
-    uint32_t bits = CELL_UNCOVERED;
-    for (unsigned i = 0; i < draft->count; i++) {
+static uint64_t draft_hash(const struct draft *draft) {
+    uint64_t hash = 0;
+    for (unsigned i = 0; i < draft->count; i++) { /* a sum, since their order means nothing */
         const struct shape_entry *entry = &draft->entries[i];
-        if (entry->older || entry->flags & ACCESS_BLURRED)
-            continue;
-        bits &= ~(uint32_t)entry->bytes;
-        bool bulk = !(entry->flags & ACCESS_WORD);
-        if (is_write(entry) && !(bulk && word_store)) {
-            bits &= ~((uint32_t)entry->bytes << CELL_UNWRITTEN_SHIFT);
-            bits |= bulk ? CELL_BULK : 0;
-        }
+        hash += hash_mix(hash_mix(entry->stack, (uint64_t)entry->older << 48 |
+                                                    (uint64_t)entry->flags << 40 |
+                                                    (uint64_t)entry->bytes << 32),
+                         1);
     }
-    return bits;
+    return hash | 1;
 }
 
-void shape_compute(struct memo *memo, uint32_t shape, unsigned relation, struct access access) {
-    struct site *site = access.site;
-    struct draft draft = survivors(&shapes[shape], relation, access);
-    memo->conflicts = has_conflict(&shapes[shape], relation, access);
-    memo->logged = 0;
-    memo->outcome = make_room(&draft, relation, access);
-    if (memo->outcome == MUST_SHARE)
-        return;
-    if (memo->outcome != MUST_SPLIT) {
-        draft.entries[draft.count++] =
-            (struct shape_entry){access_stack(&access), access.bytes, access.flags, false};
-        merge_entries(&draft, false);
-        if (draft.count > SHAPE_ENTRIES && site->exact_budget)
-            site->exact_budget--;
-        else if (draft.count > SHAPE_ENTRIES || !site->shape_budget)
-            merge_entries(&draft, true);
-        uint32_t shapes_before = shape_count;
-        if (draft.count <= SHAPE_ENTRIES &&
-            shape_intern(draft.entries, draft.count, &memo->shape)) {
-            site->shape_budget -= site->shape_budget && memo->shape >= shapes_before;
-            memo->uncovered = uncovered_bits(&draft, access);
-            return;
-        }
+/* As ids run out, shapes get first one stack for all their entries, and then none. */
+static void economise(struct draft *draft) {
+    enum { CROWDED = SHAPE_SPLIT / 2, FULL = SHAPE_SPLIT - SHAPE_SPLIT / 8 };
+    if (draft->count > SHAPE_ENTRIES || shape_count > CROWDED)
+        draft_merge(draft, true);
+    if (draft->count > SHAPE_ENTRIES) { /* one of every kind: make the first two one */
+        draft->entries[0].flags |= ACCESS_BLURRED;
+        draft_merge(draft, true);
     }
-    memo->outcome = MUST_SPLIT;
-    memo->origin = 0;
+    uint32_t stack = shape_count > FULL ? EMPTY_STACK : draft->entries[draft->count - 1].stack;
+    for (unsigned i = 0; i < draft->count && shape_count > CROWDED; i++) {
+        draft->entries[i].flags |= draft->entries[i].stack != stack ? ACCESS_NEARBY : 0;
+        draft->entries[i].stack = stack;
+    }
+}
+
+uint32_t shape_of(struct draft *draft) {
+    if (!draft->count)
+        return 0;
+    economise(draft);
+    uint64_t hash = draft_hash(draft);
+    lock_take(&shapes_lock);
+    uint64_t *id = map_at(&shape_index, hash);
+    if (!*id) {
+        if (shape_count == SHAPE_SPLIT)
+            give_up("the program accesses memory in more ways than the shadow can tell apart");
+        *id = shape_count++;
+        shapes[*id].count = draft->count;
+        for (unsigned i = 0; i < draft->count; i++)
+            shapes[*id].entries[i] = draft->entries[i];
+    }
+    uint32_t shape = (uint32_t)*id;
+    lock_drop(&shapes_lock);
+    return shape;
+}
+
+void shape_unfold(struct draft *draft, uint32_t shape, uint32_t filter) {
+    uint8_t read = (uint8_t)~filter;
+    uint8_t written = (uint8_t) ~(filter >> CELL_UNWRITTEN_SHIFT);
+    uint32_t stacks[2] = {0};
+    draft->count = (unsigned)shapes[shape].count;
+    for (unsigned i = 0; i < draft->count; i++) {
+        const struct shape_entry *entry = &shapes[shape].entries[i];
+        draft->entries[i] = *entry;
+        if (entry->older || entry->flags & ACCESS_BLURRED)
+            continue;
+        stacks[entry->flags & ACCESS_WRITE] = entry->stack;
+        read &= ~entry->bytes;
+        if (entry->flags & ACCESS_WRITE && (entry->flags & ACCESS_WORD || filter & CELL_BULK))
+            written &= ~entry->bytes;
+    }
+    if (!stacks[0] && !stacks[1])
+        return;
+    if (read & ~written)
+        draft->entries[draft->count++] = (struct shape_entry){
+            stacks[0] ?: stacks[1], read & ~written, ACCESS_WORD | ACCESS_NEARBY, false};
+    if (written)
+        draft->entries[draft->count++] = (struct shape_entry){
+            stacks[1] ?: stacks[0], written, ACCESS_WRITE | ACCESS_WORD | ACCESS_NEARBY, false};
 }

@@ -10,7 +10,7 @@ enum { SHAPE_ENTRIES = 7 };
 
 struct shape_entry {
     uint32_t stack;
-    uint8_t bytes;
+    uint8_t bytes; /* 0: it only lends its stack to the filter bits */
     uint8_t flags; /* enum access_flag */
     uint16_t older;
 };
@@ -18,6 +18,12 @@ struct shape_entry {
 struct shape {
     uint64_t count;
     struct shape_entry entries[SHAPE_ENTRIES];
+};
+
+/* A shape under construction, with room for extensions and a new access. */
+struct draft {
+    unsigned count;
+    struct shape_entry entries[SHAPE_ENTRIES + 3];
 };
 
 extern struct shape *shapes; /* the first is empty */
@@ -37,6 +43,9 @@ enum relation {
     OLDER_IS_FOREIGN = 4,
     ON_ONE_LANE = 8,
     ONE_MOMENT_ONLY = 16, /* not a cell but a reader's slot, which has no older moment */
+    SITE_IS_HOT = 32,
+    FILTER_LEFT_OUT = 64, /* the answer's filter bits add to the cell's */
+    BYTES_LEFT_OUT = 128  /* only the access's halves are given; its bytes go into the filter */
 };
 
 enum outcome {
@@ -49,14 +58,22 @@ enum outcome {
 
 void shapes_start(void);
 
-/* Interns the entries, which must not be more than SHAPE_ENTRIES. Returns false if no id is left.
- */
-bool shape_intern(const struct shape_entry *entries, unsigned count, uint32_t *id);
+/* Interns the draft, merging stacks if it has too many. */
+uint32_t shape_of(struct draft *draft);
+/* The shape's entries, and those that a cell's filter bits stand for. */
+void shape_unfold(struct draft *draft, uint32_t shape, uint32_t filter);
+/* Joins entries that differ only in their bytes, or if `coarsely` also in their stacks. */
+void draft_merge(struct draft *draft, bool coarsely);
+
+/* A set of bytes itself if it is made of whole halves, else MIXED_BYTES. */
+enum { MIXED_BYTES = 0x66 };
+extern uint8_t byte_classes[ALL_BYTES + 1];
 
 uint32_t access_stack(const struct access *access);
 
-/* Fills in the memo's answer, and marks the memo as reusable if the answer always holds. */
-void shape_compute(struct memo *memo, uint32_t shape, unsigned relation, struct access access);
+/* transition.c: fills in the memo's answer. */
+void shape_compute(struct memo *memo, uint32_t shape, uint32_t filter, unsigned relation,
+                   struct access access);
 
 ALWAYS_INLINE unsigned cell_relation(const struct thread *self, struct cell cell) {
     uint64_t current = cell_current(cell);
@@ -64,33 +81,107 @@ ALWAYS_INLINE unsigned cell_relation(const struct thread *self, struct cell cell
     unsigned relation = older && moment_is_foreign(self, older) ? OLDER_IS_FOREIGN : 0;
     if (current == self->moment)
         return relation | CURRENT_IS_NOW;
-    if (!moment_is_foreign(self, current))
+    if (!current || !moment_is_foreign(self, current))
         return relation;
     return relation | CURRENT_IS_FOREIGN | ((current ^ older) >> LANE_STEP_BITS ? 0 : ON_ONE_LANE);
 }
 
-ALWAYS_INLINE struct memo *shape_after(struct thread *self, uint32_t shape, unsigned relation,
-                                       struct access access) {
-    uint64_t origin = (uint64_t)access.context << 32 | access.site->id;
-    uint64_t situation = shape | (uint64_t)access.bytes << 24 | (uint64_t)relation << 32 |
-                         (uint64_t)access.flags << 40;
-    struct memo *memo = &self->caches.memo[hash_bits(origin + situation * 0x10001001, MEMO_BITS)];
-    if (UNLIKELY(memo->origin != origin || memo->situation != situation)) {
-        memo->origin = origin;
-        memo->situation = situation;
-        shape_compute(memo, shape, relation, access);
+/* Everything that a transition depends on. */
+struct question {
+    uint64_t origin, situation;
+};
+
+ALWAYS_INLINE struct question question_of(uint32_t shape, uint32_t filter, unsigned relation,
+                                          struct access access) {
+    return (struct question){(uint64_t)access.context << 32 | access.site->id,
+                             (filter & CELL_FILTER) | (uint64_t)shape << 24 |
+                                 (uint64_t)access.bytes << 56 | (uint64_t)relation << 48 |
+                                 (access.flags & (ACCESS_WORD | ACCESS_ATOMIC)) << 8};
+}
+
+ALWAYS_INLINE struct memo *memo_for(struct thread *self, struct question question) {
+    return &self->caches.memo[hash_bits(
+        question.origin + question.situation + (question.situation >> 29), MEMO_BITS)];
+}
+
+ALWAYS_INLINE bool memo_answers(const struct memo *memo, struct question question) {
+    return memo->origin == question.origin && memo->situation == question.situation;
+}
+
+ALWAYS_INLINE struct memo *shape_after(struct thread *self, uint32_t shape, uint32_t filter,
+                                       unsigned relation, struct access access) {
+    relation |= access.site->exact_runs ? 0 : SITE_IS_HOT;
+    struct question question = question_of(shape, filter, relation, access);
+    struct memo *memo = memo_for(self, question);
+    if (UNLIKELY(!memo_answers(memo, question))) {
+        memo->origin = question.origin;
+        memo->situation = question.situation;
+        shape_compute(memo, shape, filter, relation, access);
     }
     return memo;
 }
 
+static inline uint8_t whole_halves(uint8_t bytes) {
+    return (bytes & 0x0f ? 0x0f : 0) | (bytes & 0xf0 ? 0xf0 : 0);
+}
+
+/* What of a cell and an access their transition needs to know. Leaving out the rest keeps the
+ * memo small. */
+struct essence {
+    uint32_t shape, filter;
+    unsigned relation;
+    struct access access;
+};
+
+ALWAYS_INLINE struct essence essence_of(struct cell cell, unsigned relation, struct access access,
+                                        bool hot) {
+    bool writing = access.flags & ACCESS_WRITE;
+    uint32_t filter = (uint32_t)cell.state;
+    if (writing && access.bytes == ALL_BYTES &&
+        !(relation & (CURRENT_IS_FOREIGN | OLDER_IS_FOREIGN)))
+        return (struct essence){0, CELL_UNCOVERED, 0, access};
+    if (!hot)
+        return (struct essence){cell_shape(cell), filter, relation, access};
+    bool amid_bulk = writing && relation & CURRENT_IS_NOW && filter & CELL_BULK;
+    if (byte_classes[access.bytes] == MIXED_BYTES && !amid_bulk &&
+        (!writing || access.site->size - 1U < WORD_BYTES)) {
+        relation |= BYTES_LEFT_OUT;
+        access.bytes = whole_halves(access.bytes);
+        access.flags |= ACCESS_WORD;
+    }
+    if (!(relation & CURRENT_IS_NOW))
+        filter = (filter & CELL_BULK) | byte_classes[(uint8_t)filter] |
+                 (uint32_t)byte_classes[(uint8_t)(filter >> CELL_UNWRITTEN_SHIFT)]
+                     << CELL_UNWRITTEN_SHIFT;
+    else if (!writing || (access.flags & ACCESS_WORD && !amid_bulk))
+        return (struct essence){cell_shape(cell), CELL_UNCOVERED, relation | FILTER_LEFT_OUT,
+                                access};
+    return (struct essence){cell_shape(cell), filter, relation, access};
+}
+
+ALWAYS_INLINE struct memo *cell_transition(struct thread *self, struct cell cell, unsigned relation,
+                                           struct access access) {
+    struct essence essence = essence_of(cell, relation, access, !access.site->exact_runs);
+    return shape_after(self, essence.shape, essence.filter, essence.relation, essence.access);
+}
+
+ALWAYS_INLINE struct cell cell_extended(struct cell cell, struct access access) {
+    uint64_t written =
+        access.flags & ACCESS_WRITE ? (uint64_t)access.bytes << CELL_UNWRITTEN_SHIFT : 0;
+    return (struct cell){cell.state & ~(written | access.bytes), cell.history};
+}
+
 /* The cell after an access whose outcome is one of the first three. */
 ALWAYS_INLINE struct cell cell_after(const struct thread *self, struct cell cell,
-                                     const struct memo *memo) {
+                                     const struct memo *memo, struct access access) {
     uint64_t older = memo->outcome == OLDER_STAYS          ? cell.history
                      : memo->outcome == OLDER_FROM_CURRENT ? cell.state
                                                            : 0;
-    return (struct cell){self->moment << FILTER_SHIFT | memo->uncovered,
-                         older >> FILTER_SHIFT << FILTER_SHIFT | memo->shape};
+    uint64_t state = self->moment << FILTER_SHIFT | memo->uncovered;
+    if (memo->situation >> 48 & FILTER_LEFT_OUT)
+        state = cell.state & (state | CELL_BULK);
+    return cell_extended(
+        (struct cell){state, older >> FILTER_SHIFT << FILTER_SHIFT | memo->history}, access);
 }
 
 #endif

@@ -4,25 +4,23 @@
 
 /* Moves the reads out to their threads' slots. */
 static struct cell share(uint64_t word, struct cell cell) {
-    if (cell.history & CELL_SHARED)
+    if (cell.history & CELL_SHARED && (cell.state & CELL_UNWRITTEN) == CELL_UNWRITTEN)
         return cell;
-    const struct shape *shape = &shapes[cell_shape(cell)];
-    struct shape_entry writes[SHAPE_ENTRIES];
-    unsigned count = 0;
+    struct draft draft;
+    struct draft writes = {0};
+    shape_unfold(&draft, cell_shape(cell), (uint32_t)cell.state);
     for (unsigned older = 2; older--;)
-        for (unsigned i = 0; i < shape->count; i++) {
-            const struct shape_entry *entry = &shape->entries[i];
-            if (entry->older != older)
+        for (unsigned i = 0; i < draft.count; i++) {
+            const struct shape_entry *entry = &draft.entries[i];
+            if (entry->older != older || !entry->bytes)
                 continue;
             if (entry->flags & ACCESS_WRITE)
-                writes[count++] = *entry;
+                writes.entries[writes.count++] = *entry;
             else
                 readers_add(word, past_of_entry(cell, entry));
         }
-    uint32_t only_writes;
-    if (shape_intern(writes, count, &only_writes))
-        cell.history = (cell.history & ~(uint64_t)SHAPE_MASK) | only_writes;
-    return (struct cell){cell.state | CELL_UNCOVERED, cell.history | CELL_SHARED};
+    return (struct cell){cell.state | CELL_UNCOVERED,
+                         cell_older(cell) << FILTER_SHIFT | CELL_SHARED | shape_of(&writes)};
 }
 
 struct cell shared_split(uint64_t word, struct cell cell) {
@@ -71,10 +69,9 @@ struct cell shared_write(struct thread *self, uint64_t word, const struct access
         cell = (struct cell){0};
     }
     if (!cell_split(cell)) {
-        const struct memo *memo =
-            shape_after(self, cell_shape(cell), cell_relation(self, cell), *access);
+        const struct memo *memo = cell_transition(self, cell, cell_relation(self, cell), *access);
         if (memo->outcome != MUST_SPLIT) {
-            cell = cell_after(self, cell, memo);
+            cell = cell_after(self, cell, memo, *access);
             cell.history |= shared ? CELL_SHARED : 0;
             return cell;
         }
@@ -89,17 +86,15 @@ struct cell shared_read(struct thread *self, uint64_t word, const struct access 
                         struct cell cell) {
     hand_over_cell(self, word, access, cell);
     if (cell_is_plain(cell)) {
-        const struct memo *memo =
-            shape_after(self, cell_shape(cell), cell_relation(self, cell), *access);
+        const struct memo *memo = cell_transition(self, cell, cell_relation(self, cell), *access);
         if (memo->outcome < MUST_SHARE)
-            return cell_after(self, cell, memo);
+            return cell_after(self, cell, memo, *access);
         cell = memo->outcome == MUST_SPLIT ? shared_split(word, cell) : share(word, cell);
     }
     readers_record(self, word, access);
     if (cell_split(cell))
         return cover(self, cell, access);
-    cell.state |= CELL_UNWRITTEN;
-    return cell;
+    return share(word, cell);
 }
 
 /* Records a read of a shared cell whose line then stays shared among the cores. */
@@ -111,12 +106,12 @@ static bool read_without_lock(struct thread *self, uint64_t word, const struct a
     if (!reader_try_record(self, slot, before, access))
         return false;
     /* The slot was written first, so a writer either meets this read or is seen below. */
-    if ((before >> SLOT_SEEN_SHIFT & access->bytes) == access->bytes)
+    if (slot_has_seen(before, access->bytes))
         return true;
     struct cell cell = cell_read(cell_of(word));
     if (!(cell.history & CELL_SHARED)) {
         uint64_t written = atomic_load(slot);
-        if (!before && written >> 63 == 0)
+        if (!before && !(written & SLOT_SPLIT))
             atomic_compare_exchange_strong(slot, &written, 0);
         return false;
     }
@@ -124,6 +119,37 @@ static bool read_without_lock(struct thread *self, uint64_t word, const struct a
         return false;
     hand_over_shape(self, word, access, cell);
     return true;
+}
+
+/* A hot site makes a plain cell again of a split word that its thread has to itself. */
+static struct cell rejoin(struct thread *self, uint64_t word, const struct access *access,
+                          struct cell cell) {
+    const struct split *split = cell_split(cell);
+    if (access->site->exact_runs || !split || split->synchronising)
+        return cell;
+    struct draft draft = {0};
+    uint64_t latest = 0;
+    for (const struct past *write = split->bytes; write < split->bytes + WORD_BYTES; write++) {
+        if (write->bytes && moment_is_foreign(self, write->moment))
+            return cell;
+        latest = write->bytes ? MAX(latest, write->moment) : latest;
+    }
+    uint8_t read;
+    if (!readers_withdraw(self, word, &read))
+        return cell;
+    for (const struct past *write = split->bytes; write < split->bytes + WORD_BYTES; write++)
+        if (write->bytes)
+            draft.entries[draft.count++] = (struct shape_entry){
+                write->stack, write->bytes,
+                write->flags | (write->moment < latest ? ACCESS_BLURRED : 0), true};
+    if (read)
+        draft.entries[draft.count++] =
+            (struct shape_entry){stack_of_access(self, *access), ALL_BYTES,
+                                 ACCESS_WORD | ACCESS_BLURRED | ACCESS_NEARBY, false};
+    split_free((uint32_t)cell_older(cell));
+    draft_merge(&draft, true);
+    return (struct cell){self->moment << FILTER_SHIFT | CELL_UNCOVERED,
+                         latest << FILTER_SHIFT | shape_of(&draft)};
 }
 
 static bool synchronises(struct cell cell, const struct access *access) {
@@ -148,7 +174,7 @@ void shared_access(struct thread *self, uint64_t word, struct access access) {
         if (cell.history & CELL_SHARED && !own && read_without_lock(self, word, &access))
             return;
     }
-    struct cell cell = cell_lock(place);
+    struct cell cell = rejoin(self, word, &access, cell_lock(place));
     if (cell_shape(cell) == SHAPE_READ_ONLY)
         cell = (struct cell){0};
     if (!writing && !(access.flags & ACCESS_ATOMIC) && synchronises(cell, &access)) {

@@ -1,7 +1,7 @@
 #include "shadow/split.h"
 
 /* A reader's slot has room for an index of this size. */
-enum { SPLIT_LIMIT = SHAPE_MASK };
+enum { SPLIT_LIMIT = (1 << 23) - 1 };
 
 struct split *splits;
 static uint32_t splits_used = 1, first_free;

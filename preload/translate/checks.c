@@ -100,15 +100,14 @@ static struct operand pin(struct generator *generator, struct operand operand, u
 
 /* The comparisons; returns how many jumps to the miss it left in `misses`. */
 static unsigned emit_filter(struct generator *generator, const struct operand *operand,
-                            struct site *site, enum reg cell, uint8_t **misses) {
+                            struct site *site, enum reg cell, enum reg mask, uint8_t **misses) {
     uint32_t usable = ~address_registers(operand);
     enum check_kind kind = !(operand->flags & ACCESS_WRITE) ? CHECK_READ
                            : operand->flags & ACCESS_WORD   ? CHECK_WORD_WRITE
                                                             : CHECK_WRITE;
     const uint64_t *masks = masks_for(kind, operand->size);
     unsigned words = MAX(operand->size / WORD_BYTES, 1);
-    bool constant = operand->absolute && words == 1;
-    enum reg mask = constant ? cell : registers_borrow(generator, usable);
+    bool constant = mask == cell;
     enum reg copy = words > 1 ? registers_borrow(generator, usable) : mask;
     if (constant) {
         emit_load_constant(cell, (uint64_t)cell_of(operand->absolute));
@@ -137,6 +136,69 @@ static unsigned emit_filter(struct generator *generator, const struct operand *o
     return words;
 }
 
+/* By a doubled low byte of an address: what stays set in a cell that an access extends. */
+static const struct cell *extension_masks(bool writes, unsigned size) {
+    static struct cell *tables[2][SIZE_CLASSES];
+    struct cell **table = &tables[writes][__builtin_ctz(size)];
+    if (*table)
+        return *table;
+    *table = (struct cell *)round_up((uint64_t)code_data((WORD_BYTES + 2) * sizeof **table),
+                                     sizeof **table);
+    for (unsigned offset = 0; offset < WORD_BYTES; offset++) {
+        uint64_t bytes = (uint8_t)(((1U << size) - 1) << offset);
+        (*table)[offset] =
+            (struct cell){~(bytes | (writes ? bytes << CELL_UNWRITTEN_SHIFT : 0)), UINT64_MAX};
+    }
+    /* After them, the bits that must equal the filter. */
+    (*table)[WORD_BYTES] = (struct cell){UINT64_MAX << FILTER_SHIFT | (writes ? CELL_BULK : 0),
+                                         CELL_SHARED | (writes ? CELL_FOREIGN : CELL_UNSEEN)};
+    return *table;
+}
+
+/* What may_extend() and extended() do, with the cell in a vector register so that it is read and
+ * written whole. Falls through if it may not. */
+static void emit_extension(const struct operand *operand, const struct site *site, enum reg cell,
+                           enum reg offset, const uint8_t *resume) {
+    enum { VECTOR = 15 };
+    bool writes = operand->flags & ACCESS_WRITE;
+    const struct cell *masks = extension_masks(writes, operand->size);
+    struct memory place = {cell, cell, .displacement = (int32_t)SHADOW_BASE};
+    uint8_t *refusals[4];
+    unsigned count = 0;
+    emit_memory(OP_COMPARE_BYTE, DIGIT_CMP, at_address(&site->extends));
+    emit_byte(0);
+    refusals[count++] = emit_jump(IF_EQUAL, NULL);
+    if (writes) { /* the first write must leave its stack */
+        emit_memory(OP_LOAD, offset, place);
+        emit_registers(OP_UNARY, DIGIT_NOT, offset);
+        emit_registers(OP_UNARY, DIGIT_TEST, offset);
+        emit_u32(CELL_UNWRITTEN);
+        refusals[count++] = emit_jump(IF_EQUAL, NULL);
+    }
+    emit_address(offset, operand);
+    emit_registers(OP_ARITHMETIC_8, DIGIT_AND, offset);
+    emit_byte(WORD_BYTES - 1);
+    if (operand->size > 1) {
+        emit_registers(OP_ARITHMETIC_8, DIGIT_CMP, offset);
+        emit_byte((uint8_t)(WORD_BYTES - operand->size));
+        refusals[count++] = emit_jump(IF_ABOVE, NULL);
+    }
+    emit_registers(OP_ADD, offset, offset);
+    emit_memory(OP_VECTOR_STORE, VECTOR, AT_CPU(vector_spill));
+    emit_memory(OP_VECTOR_LOAD, VECTOR, place);
+    emit_memory(OP_VECTOR_XOR, VECTOR, AT_CPU(filter));
+    emit_memory(OP_VECTOR_TEST, VECTOR, at_address(&masks[WORD_BYTES]));
+    uint8_t *foreign = emit_hop(0x70 + IF_NOT_EQUAL);
+    emit_memory(OP_VECTOR_XOR, VECTOR, AT_CPU(filter));
+    emit_memory(OP_VECTOR_AND, VECTOR, at_index((uint64_t)masks, offset, 3));
+    emit_memory(OP_VECTOR_STORE, VECTOR, place);
+    code_land(foreign);
+    emit_memory(OP_VECTOR_LOAD, VECTOR, AT_CPU(vector_spill));
+    emit_jump(IF_EQUAL, resume);
+    while (count)
+        code_link(refusals[--count], code_here());
+}
+
 /* The operand's registers must hold its address. `live` is what the check must leave intact. */
 static void emit_check(struct generator *generator, struct operand operand, uint32_t live) {
     uint16_t borrowed = generator->borrowed;
@@ -152,8 +214,11 @@ static void emit_check(struct generator *generator, struct operand operand, uint
     uint8_t *misses[WIDEST_INLINE / WORD_BYTES];
     unsigned miss_count = 1;
     bool is_inline = operand.size <= WIDEST_INLINE && !(operand.size & (operand.size - 1));
+    bool constant = operand.absolute && operand.size <= WORD_BYTES;
+    enum reg mask = constant ? cell : registers_borrow(generator, ~address_registers(&operand));
+    site->walks |= generator->instruction->operands[0].memory.scale_log == 2;
     if (is_inline)
-        miss_count = emit_filter(generator, &operand, site, cell, misses);
+        miss_count = emit_filter(generator, &operand, site, cell, mask, misses);
     else
         misses[0] = emit_jump(ALWAYS, NULL);
     const uint8_t *resume = code_here();
@@ -168,6 +233,8 @@ static void emit_check(struct generator *generator, struct operand operand, uint
         emit_u32(SHAPE_READ_ONLY);
         emit_jump(IF_EQUAL, resume);
     }
+    if (!constant && site->walks && operand.flags & ACCESS_WORD && operand.size < WORD_BYTES)
+        emit_extension(&operand, site, cell, mask, resume);
     emit_address(cell, &operand);
     emit_thunk(thunk_access, cell, site);
     emit_jump(ALWAYS, resume);
@@ -267,9 +334,23 @@ void emit_check_before(struct generator *generator) {
     }
 }
 
+/* What the program fetches early, it will soon access, and we will then need the cells. */
+static void emit_cell_prefetch(struct generator *generator, const struct operand *operand) {
+    enum { LINE_BYTES = 64 };
+    enum reg cell = registers_borrow(generator, ~(uint32_t)generator->instruction->uses);
+    emit_address(cell, operand);
+    emit_memory(OP_AND | WIDE, cell, at_address(address_mask));
+    for (int32_t line = 0; line <= LINE_BYTES; line += LINE_BYTES)
+        emit_memory(OP_PREFETCH, DIGIT_ALL_CACHES,
+                    (struct memory){cell, cell, .displacement = (int32_t)SHADOW_BASE + line});
+}
+
 void emit_checked_instruction(struct generator *generator) {
     const struct instruction *instruction = generator->instruction;
     const struct operand *operand = &instruction->operands[0];
+    if (generator->region->checked && instruction->prefetches &&
+        !(instruction->live_in & STATUS_FLAGS))
+        emit_cell_prefetch(generator, operand);
     if (!generator->region->checked || !instruction->operand_count ||
         (instruction->operand_count == 1 && is_private(generator->region, instruction, operand))) {
         emit_original(generator);

@@ -85,8 +85,8 @@ static unsigned high(unsigned reg) {
 }
 
 static void emit_opcode(unsigned opcode, unsigned rex) {
-    if (opcode & PREFIX_F2)
-        emit_byte(0xf2);
+    if (opcode & (PREFIX_F2 | PREFIX_66))
+        emit_byte(opcode & PREFIX_F2 ? 0xf2 : 0x66);
     rex |= opcode & WIDE ? 0x08 : 0;
     if (rex)
         emit_byte((uint8_t)(0x40 | rex));

@@ -59,6 +59,12 @@ enum opcode {
     WIDE = 1 << 24,        /* 64-bit operands */
     BYTE_SOURCE = 1 << 25, /* r/m is a byte register */
     PREFIX_F2 = 1 << 26,
+    PREFIX_66 = 1 << 27,
+    OP_VECTOR_LOAD = 0x0f28,
+    OP_VECTOR_STORE = 0x0f29,
+    OP_VECTOR_AND = 0x0fdb | PREFIX_66,
+    OP_VECTOR_XOR = 0x0fef | PREFIX_66,
+    OP_VECTOR_TEST = 0x0f3817 | PREFIX_66,
     OP_ADD = 0x03,
     OP_AND = 0x23,
     OP_CMP = 0x3b,
@@ -73,12 +79,25 @@ enum opcode {
     OP_STORE_IMMEDIATE = 0xc7,
     OP_ARITHMETIC_32 = 0x81,
     OP_ARITHMETIC_8 = 0x83,
+    OP_COMPARE_BYTE = 0x80,
+    OP_UNARY = 0xf7,
+    OP_PREFETCH = 0x0f18,
     OP_INDIRECT = 0xff,
 };
 
-enum digit { DIGIT_STORE = 0, DIGIT_CALL = 2, DIGIT_JUMP = 4, DIGIT_SUB = 5, DIGIT_CMP = 7 };
+enum digit {
+    DIGIT_STORE = 0,
+    DIGIT_TEST = 0,
+    DIGIT_ALL_CACHES = 1,
+    DIGIT_NOT = 2,
+    DIGIT_AND = 4,
+    DIGIT_CALL = 2,
+    DIGIT_JUMP = 4,
+    DIGIT_SUB = 5,
+    DIGIT_CMP = 7
+};
 
-enum condition { IF_NO_OVERFLOW = 1, IF_EQUAL = 4, IF_NOT_EQUAL = 5, ALWAYS = 16 };
+enum condition { IF_NO_OVERFLOW = 1, IF_EQUAL = 4, IF_NOT_EQUAL = 5, IF_ABOVE = 7, ALWAYS = 16 };
 
 enum { X86_RET = 0xc3, X86_CALL = 0xe8, X86_JUMP = 0xe9, X86_JUMP_SHORT = 0xeb, X86_JRCXZ = 0xe3 };
 

@@ -142,6 +142,10 @@ static void note_memory(struct instruction *instruction, const ZydisDecodedInstr
     } else if (!operand->mem.base && !operand->mem.index && !memory->segment) {
         access.absolute = (uint64_t)operand->mem.disp.value;
     }
+    if (info->meta.category == ZYDIS_CATEGORY_PREFETCH && !access.absolute) {
+        instruction->prefetches = true;
+        instruction->operands[0] = access;
+    }
     if (operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN) {
         if (memory->base == RSP || memory->base == RBP)
             instruction->exposes = *memory;

@@ -89,7 +89,21 @@ function \name
     ret
 .endm
 
-thunk thunk_access, shadow_access, 0
+function thunk_access
+    push %rax
+    push %rdi
+    push %rsi
+    mov 40(%rsp), %rdi
+    mov 32(%rsp), %rsi
+    call shadow_access_quickly
+    test %al, %al
+    pop %rsi
+    pop %rdi
+    pop %rax
+    jz thunk_access_slowly
+    ret
+
+thunk thunk_access_slowly, shadow_access, 0
 thunk thunk_atomic_begin, shadow_atomic_begin, 1
 thunk thunk_atomic_end, shadow_atomic_end, 1
 thunk thunk_lanes, access_lanes, 1

@@ -1,0 +1,209 @@
+/* transition.c: what an access makes of a cell's shape. */
+#include "shadow/shape.h"
+
+static bool is_write(const struct shape_entry *entry) {
+    return entry->flags & ACCESS_WRITE;
+}
+
+static bool is_foreign(const struct shape_entry *entry, unsigned relation) {
+    return relation & (entry->older ? OLDER_IS_FOREIGN : CURRENT_IS_FOREIGN);
+}
+
+/* The filter was reduced to its class, so where it is mixed it says only that something is there.
+ */
+static void unfold_roughly(struct draft *draft, uint32_t shape, uint32_t filter) {
+    bool mixed[] = {(uint8_t)filter == MIXED_BYTES,
+                    (uint8_t)(filter >> CELL_UNWRITTEN_SHIFT) == MIXED_BYTES};
+    shape_unfold(draft, shape,
+                 filter & ~((mixed[0] ? ALL_BYTES : 0) | (mixed[1] ? CELL_UNWRITTEN : 0)));
+    for (unsigned i = (unsigned)shapes[shape].count; i < draft->count; i++)
+        if (mixed[is_write(&draft->entries[i])])
+            draft->entries[i].flags |= ACCESS_BLURRED;
+}
+
+static bool has_conflict(const struct draft *draft, unsigned relation, struct access access) {
+    uint8_t unseen = access.bytes;
+    bool writing = access.flags & ACCESS_WRITE;
+    for (unsigned i = 0; i < draft->count && !writing && !(relation & BYTES_LEFT_OUT); i++) {
+        const struct shape_entry *entry = &draft->entries[i];
+        if (!is_foreign(entry, relation) && !is_write(entry) && !(entry->flags & ACCESS_BLURRED))
+            unseen &= ~entry->bytes; /* logged when they were read before */
+    }
+    for (unsigned i = 0; i < draft->count; i++) {
+        const struct shape_entry *entry = &draft->entries[i];
+        if (is_foreign(entry, relation) && entry->bytes & unseen && (writing || is_write(entry)))
+            return true;
+    }
+    return false;
+}
+
+/* A write replaces everything on its bytes, a read only the same thread's reads. A hot site leaves
+ * an entry whole rather than cut it to an odd shape: the access did happen. If it is another
+ * thread's, the write has just taken over from it, so this thread's present is a bound for it too.
+ */
+static void supersede(struct draft *draft, unsigned relation, struct access access,
+                      struct draft *absorbed) {
+    unsigned kept = 0;
+    for (unsigned i = 0; i < draft->count; i++) {
+        struct shape_entry entry = draft->entries[i];
+        bool replaced =
+            access.flags & ACCESS_WRITE || (!is_write(&entry) && !is_foreign(&entry, relation));
+        uint8_t rest = replaced ? entry.bytes & ~access.bytes : entry.bytes;
+        if (relation & BYTES_LEFT_OUT && rest != entry.bytes) /* some odd part of it remains */
+            rest = entry.bytes == whole_halves(entry.bytes) ? MIXED_BYTES : entry.bytes;
+        if (!rest && (entry.bytes || !(relation & FILTER_LEFT_OUT)))
+            continue;
+        if (!(relation & SITE_IS_HOT) || rest == whole_halves(rest)) {
+            entry.bytes = rest;
+        } else if (rest != entry.bytes && is_foreign(&entry, relation)) {
+            absorbed->entries[absorbed->count++] =
+                (struct shape_entry){entry.stack, entry.bytes, entry.flags | ACCESS_BLURRED, false};
+            continue;
+        }
+        draft->entries[kept++] = entry;
+    }
+    draft->count = kept;
+}
+
+struct moment_use {
+    bool used, written;
+};
+
+static struct moment_use use_of(const struct draft *draft, bool older) {
+    struct moment_use use = {0};
+    for (unsigned i = 0; i < draft->count; i++)
+        if (draft->entries[i].older == older) {
+            use.used = true;
+            use.written |= is_write(&draft->entries[i]);
+        }
+    return use;
+}
+
+/* Entries of the current moment become older or not, and likewise those of the older one. */
+static void move_entries(struct draft *draft, bool current_to, bool older_to, uint8_t current_flags,
+                         uint8_t older_flags) {
+    for (unsigned i = 0; i < draft->count; i++) {
+        struct shape_entry *entry = &draft->entries[i];
+        entry->flags |= entry->older ? older_flags : current_flags;
+        entry->older = entry->older ? older_to : current_to;
+    }
+}
+
+/* Frees the current moment for the new access. Where three moments would remain, a hot site moves
+ * one thread's accesses forward to a later moment of that thread and marks them as blurred. */
+static enum outcome make_room(struct draft *draft, unsigned relation, struct access access) {
+    struct moment_use current = use_of(draft, false);
+    struct moment_use older = use_of(draft, true);
+    if (relation & CURRENT_IS_NOW || !current.used)
+        return older.used ? OLDER_STAYS : OLDER_GONE;
+    if (!older.used && !(relation & ONE_MOMENT_ONLY)) {
+        move_entries(draft, true, true, 0, 0);
+        return OLDER_FROM_CURRENT;
+    }
+    bool current_foreign = relation & CURRENT_IS_FOREIGN;
+    bool older_foreign = relation & OLDER_IS_FOREIGN;
+    if (!(access.flags & ACCESS_WRITE) &&
+        ((current_foreign && !current.written) || (older_foreign && !older.written)))
+        return MUST_SHARE;
+    if (!(relation & SITE_IS_HOT) || relation & ONE_MOMENT_ONLY)
+        return MUST_SPLIT;
+    if (current_foreign && older_foreign) {
+        if (!(relation & ON_ONE_LANE))
+            return MUST_SPLIT;
+        move_entries(draft, true, true, 0, ACCESS_BLURRED);
+        return OLDER_FROM_CURRENT;
+    }
+
+    if (older_foreign || (!current_foreign && older.written && !current.written)) {
+        move_entries(draft, false, true, ACCESS_BLURRED, 0);
+        return OLDER_STAYS;
+    }
+    move_entries(draft, true, false, 0, ACCESS_BLURRED);
+    return OLDER_FROM_CURRENT;
+}
+
+/* Blurred entries lose their stacks and odd shapes, and older ones are merged. */
+static void coarsen(struct draft *draft, uint32_t stack) {
+    for (unsigned i = 0; i < draft->count; i++) {
+        struct shape_entry *entry = &draft->entries[i];
+        if (!(entry->flags & ACCESS_BLURRED))
+            continue;
+        entry->bytes = entry->older ? whole_halves(entry->bytes) : ALL_BYTES;
+        if (!entry->older)
+            *entry = (struct shape_entry){stack, entry->bytes,
+                                          (entry->flags & ACCESS_WRITE) | ACCESS_WORD |
+                                              ACCESS_BLURRED | ACCESS_NEARBY,
+                                          false};
+    }
+    bool odd = false;
+    for (unsigned i = 0; i < draft->count; i++)
+        odd |= !draft->entries[i].bytes ||
+               draft->entries[i].bytes != whole_halves(draft->entries[i].bytes);
+    draft_merge(draft, odd);
+}
+
+static uint32_t uncovered_bits(const struct draft *draft, struct access access) {
+    bool word_store = access.flags & ACCESS_WRITE && access.flags & ACCESS_WORD;
+    uint32_t bits = CELL_UNCOVERED;
+    for (unsigned i = 0; i < draft->count; i++) {
+        const struct shape_entry *entry = &draft->entries[i];
+        if (entry->older || entry->flags & ACCESS_BLURRED)
+            continue;
+        bits &= ~(uint32_t)entry->bytes;
+        bool bulk = !(entry->flags & ACCESS_WORD);
+        if (is_write(entry) && !(bulk && word_store)) {
+            bits &= ~((uint32_t)entry->bytes << CELL_UNWRITTEN_SHIFT);
+            bits |= bulk ? CELL_BULK : 0;
+        }
+    }
+    return bits;
+}
+
+/* What the older moment's accesses, if they are another thread's, forbid. */
+static uint32_t foreign_bits(const struct draft *draft, unsigned relation, struct access access) {
+    uint32_t bits = CELL_FOREIGN;
+    for (unsigned i = 0; i < draft->count; i++) {
+        const struct shape_entry *entry = &draft->entries[i];
+        bool surely_met =
+            entry->bytes & access.bytes &&
+            (!(relation & BYTES_LEFT_OUT) || entry->bytes == whole_halves(entry->bytes));
+        if (entry->older && is_write(entry) && !surely_met)
+            bits |= CELL_UNSEEN;
+    }
+    return bits;
+}
+
+void shape_compute(struct memo *memo, uint32_t shape, uint32_t filter, unsigned relation,
+                   struct access access) {
+    struct draft draft;
+    struct draft absorbed;
+    absorbed.count = 0;
+    if (relation & SITE_IS_HOT && !(relation & CURRENT_IS_NOW))
+        unfold_roughly(&draft, shape, filter);
+    else
+        shape_unfold(&draft, shape, filter);
+    memo->conflicts = has_conflict(&draft, relation, access);
+    memo->logged = 0;
+    supersede(&draft, relation, access, &absorbed);
+    memo->outcome = make_room(&draft, relation, access);
+    if (memo->outcome >= MUST_SHARE)
+        return;
+    for (unsigned i = 0; i < absorbed.count; i++)
+        draft.entries[draft.count++] = absorbed.entries[i];
+    uint32_t stack = access_stack(&access);
+    draft.entries[draft.count++] = (struct shape_entry){
+        stack, relation & BYTES_LEFT_OUT ? 0 : access.bytes, access.flags, false};
+    if (relation & SITE_IS_HOT)
+        coarsen(&draft, stack);
+    else
+        draft_merge(&draft, false);
+    if (draft.count > SHAPE_ENTRIES && !(relation & SITE_IS_HOT)) {
+        memo->outcome = MUST_SPLIT;
+        return;
+    }
+    memo->history = shape_of(&draft);
+    if (memo->outcome != OLDER_GONE &&
+        relation & (memo->outcome == OLDER_STAYS ? OLDER_IS_FOREIGN : CURRENT_IS_FOREIGN))
+        memo->history |= foreign_bits(&draft, relation, access);
+    memo->uncovered = uncovered_bits(&draft, access);
+}
