@@ -28,9 +28,10 @@ struct producer {
 struct thread_signals {
     struct signal_action *actions; /* the program's; a vfork child has its own */
     siginfo_t pending;             /* si_signo is 0 when there is none */
-    uint64_t mask;     /* the program's, while a pending signal keeps the others blocked */
-    uint64_t fault[4]; /* error code, trap number, mask and address, as the kernel gave them */
-    stack_t alternate; /* the program's own alternate stack */
+    uint64_t mask;         /* the program's, while a pending signal keeps the others blocked */
+    uint64_t waiting_mask; /* the one that sigsuspend or ppoll put in its place, else the same */
+    uint64_t fault[4];     /* error code, trap number, mask and address, as the kernel gave them */
+    stack_t alternate;     /* the program's own alternate stack */
     struct call_site interrupted[SIGNAL_NESTING];
     unsigned delivered;
 };
