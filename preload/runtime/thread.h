@@ -28,10 +28,10 @@ struct producer {
 struct thread_signals {
     struct signal_action *actions; /* the program's; a vfork child has its own */
     siginfo_t pending;             /* si_signo is 0 when there is none */
-    uint64_t mask;         /* the program's, while a pending signal keeps the others blocked */
+    uint64_t mask;     /* the program's, while a pending signal keeps the others blocked */
     uint64_t waiting_mask; /* the one that sigsuspend or ppoll put in its place, else the same */
-    uint64_t fault[4];     /* error code, trap number, mask and address, as the kernel gave them */
-    stack_t alternate;     /* the program's own alternate stack */
+    uint64_t fault[4]; /* error code, trap number, mask and address, as the kernel gave them */
+    stack_t alternate; /* the program's own alternate stack */
     struct call_site interrupted[SIGNAL_NESTING];
     unsigned delivered;
 };
@@ -83,7 +83,8 @@ extern _Thread_local struct thread *thread_at_sync_level;
 
 static inline struct thread *thread_at_full_level(void) {
     struct thread *self;
-    __asm__("mov %%gs:%c1, %0" : "=r"(self) : "i"(CPU_SELF));
+    /* Volatile, or it is moved above the test of the level, and faults at the sync level. */
+    __asm__ volatile("mov %%gs:%c1, %0" : "=r"(self) : "i"(CPU_SELF));
     return self;
 }
 
