@@ -79,9 +79,10 @@ static const uint8_t *return_slowly(struct thread *self, uint16_t popped, struct
          frame > self->frames && self->cpu.top - frame < RETURN_SEARCH_LIMIT; frame--)
         if (frame->stack_pointer == before_call) {
             self->cpu.top = frame - 1;
-            return frame->site->guest_return == target->pc
-                       ? (const uint8_t *)frame->site->host_return
-                       : NULL;
+            if (frame->site->guest_return != target->pc)
+                return NULL;
+            target->mode = frame->site->mode; /* in case a signal is delivered first */
+            return (const uint8_t *)frame->site->host_return;
         }
     return NULL;
 }
