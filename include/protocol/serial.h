@@ -1,0 +1,152 @@
+/* serial.h: how a controller outside the process runs the program one thread at a time.
+ *
+ * The process finds the control block, a memfd, at the path in SERIAL_VARIABLE. If its pid is
+ * `server_pid`, it stops before any constructor and forks once for each run, so that runs start
+ * warm. A run logs events to the channel like any forked process.
+ *
+ * In a run, every thread but one stands just before a step. When that one reaches its next step,
+ * it brings the table of threads up to date and passes the turn to the controller, which grants a
+ * thread one of its `wakes`. Time is virtual and randomness comes from `seed`, so the same sites
+ * and grants give the same run. The program can scribble on this block: the controller trusts
+ * nothing. */
+#ifndef PROTOCOL_SERIAL_H
+#define PROTOCOL_SERIAL_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define SERIAL_VARIABLE "UNRAVEL_SERIAL"
+
+enum { SERIAL_THREADS = 4096, SERIAL_SITE_BITS = 16, SERIAL_LEARNED = 1024, SERIAL_WARM = 1 << 16 };
+
+/* X(id, name). Names are stored in schedules. Unless noted, `object` is the address acted on. */
+#define STEP_KINDS(X)                                                                              \
+    X(STEP_START, "start") /* a new thread's first; object: itself */                              \
+    X(STEP_END, "end")     /* its last; object: itself */                                          \
+    X(STEP_EXIT, "exit")   /* of the process, or an exec; detail: the exit code */                 \
+    X(STEP_CRASH, "crash") /* detail: the signal that the process dies of once this is granted */  \
+    X(STEP_CREATE, "create")                                                                       \
+    X(STEP_JOIN, "join")     /* object: the thread */                                              \
+    X(STEP_CANCEL, "cancel") /* object: the thread */                                              \
+    X(STEP_LOCK, "lock")     /* any kind, and the retaking of a condition's mutex */               \
+    X(STEP_UNLOCK, "unlock")                                                                       \
+    X(STEP_WAIT, "wait")     /* joins a condition's waiters and unlocks `detail`, the mutex */     \
+    X(STEP_WAKE, "wake")     /* leaves them */                                                     \
+    X(STEP_SIGNAL, "signal") /* of a condition; detail: 1 for a broadcast */                       \
+    X(STEP_TAKE, "take")     /* from a semaphore */                                                \
+    X(STEP_POST, "post")                                                                           \
+    X(STEP_ARRIVE, "arrive") /* at a barrier or pthread_once; waiting there is a STEP_FUTEX */     \
+    X(STEP_READ, "read")     /* `size` bytes. An unlocked add to memory is a read, then a write */ \
+    X(STEP_WRITE, "write")   /* also a free */                                                     \
+    X(STEP_ATOMIC, "atomic") /* a locked instruction */                                            \
+    X(STEP_FUTEX, "futex")   /* the end of a wait on one */                                        \
+    X(STEP_SYSCALL, "syscall") /* one that may block or wake; object: what both ends share, or 0;  \
+                                  detail: its number */                                            \
+    X(STEP_SLEEP, "sleep")                                                                         \
+    X(STEP_YIELD, "yield") /* sched_yield, pause, or a million loops with no other step */
+
+#define STEP_AS_ENUM(id, name) id,
+enum step_kind { STEP_KINDS(STEP_AS_ENUM) STEP_KIND_COUNT };
+
+enum wake {
+    WAKE_PROCEED = 1,  /* the step can be taken now; also when a signal has come for the thread */
+    WAKE_TIMEOUT = 2,  /* moves time to `deadline`. It is how a sleep ends */
+    WAKE_SPURIOUS = 4, /* a wait on a condition returns with no signal */
+    WAKE_EXTERNAL = 8, /* the outside world may end this wait. Granting it is no step: the thread
+                        * naps for a real millisecond and brings the table up to date */
+};
+
+struct serial_thread {
+    _Alignas(64) _Atomic uint32_t granted; /* a futex: the controller stores one enum wake */
+    uint32_t choice; /* with the grant: which of `choices`, 0 being the usual one */
+
+    uint32_t id; /* as in events: from 0, in order of creation */
+    uint32_t creator;
+    int32_t tid;
+    bool live;        /* else the entry is unused */
+    uint8_t wakes;    /* those that may be granted; 0: blocked */
+    uint8_t kind;     /* enum step_kind */
+    uint8_t flags;    /* enum object_type and sync_flag; for an access, enum access_flag */
+    uint32_t choices; /* at least 1. A signal has one for each waiter, longest waiting first */
+    uint32_t size;
+    uint64_t object, detail;
+    uint64_t deadline; /* virtual nanoseconds */
+    uint64_t site;     /* serial_site() of the access, or of the call that led to the step */
+    uint32_t stack;    /* as in events, if `wants_stacks` */
+    /* An access of up to 8 bytes: what they hold now, or will when it is granted. */
+    uint64_t value;
+    /* What the bytes of this thread's previous step held right after it, if that was an access. */
+    uint64_t value_after;
+
+    /* For a debugger: the program's pc here, and where in its memory the 16 general registers lie,
+     * in the order of their encoding, followed by the flags. */
+    uint64_t pc, registers;
+};
+
+enum turn {
+    TURN_PROGRAM,    /* the controller sets this before it starts a run or grants a step */
+    TURN_READY,      /* the server awaits its first run */
+    TURN_CONTROLLER, /* every thread stands still */
+    TURN_ENDED       /* the run is over, with `wait_status`, and the server awaits the next */
+};
+
+struct serial {
+    int32_t server_pid;
+    _Atomic int32_t run_pid; /* killing it ends the run */
+    uint32_t run_process;    /* its number in events */
+    int32_t wait_status;
+    _Atomic uint32_t turn;           /* a futex, on which the controller sleeps */
+    _Atomic uint32_t runs_requested; /* a futex: the controller adds 1 to start a run */
+
+    /* Set before a run. */
+    uint64_t seed;
+    uint64_t epoch;        /* CLOCK_REALTIME at virtual time 0, in nanoseconds */
+    bool holds_back_freed; /* freed blocks are poisoned and not reused for a while */
+
+    /* May change whenever it is the controller's turn. */
+    bool wants_stacks;
+    bool stops_everywhere;     /* every checked access is a step, not just those in `sites` */
+    uint32_t sites_generation; /* add 1 after changing `sites` or `stops_everywhere` */
+    /* The granted thread takes up to this many further steps without asking, while each can proceed
+     * and is no yield, end, exit or crash. The process counts it down. */
+    uint64_t budget;
+
+    /* From the process. While a run has one thread, nothing is a step unless it must wait, or it
+     * is an exit or a crash. */
+    uint64_t steps;               /* taken in this run */
+    uint64_t now;                 /* virtual nanoseconds */
+    uint32_t thread_limit;        /* no entry at or above this index is live */
+    uint32_t last_thread;         /* the index of the entry that ran last */
+    _Atomic uint32_t unscheduled; /* threads that child processes started, which run freely */
+    /* Sites not in `sites` that moved a word which locked instructions or futexes also use. */
+    uint32_t learned_count;
+    uint64_t learned[SERIAL_LEARNED];
+
+    uint64_t sites[1 << SERIAL_SITE_BITS]; /* a hash set, at most half full */
+    struct serial_thread threads[SERIAL_THREADS];
+
+    /* From a run to the server: code that it had to translate. */
+    uint32_t warm_count;
+    uint64_t warm[SERIAL_WARM];
+};
+
+/* Names an instruction by its module's file name and its offset from the module's lowest address
+ * (for a call: the return address less 1). Outside every module, `path` is "" and the offset is the
+ * address. */
+static inline uint64_t serial_site(const char *path, uint64_t offset) {
+    uint16_t hash = 1;
+    for (; *path; path++)
+        hash = *path == '/' ? 1 : (uint16_t)(hash * 31421 + (uint8_t)*path);
+    return (uint64_t)(hash | 1) << 48 | offset;
+}
+
+/* The site's slot in the set, or the empty one where it belongs. */
+static inline uint64_t *serial_site_slot(struct serial *serial, uint64_t site) {
+    uint16_t index = (uint16_t)((site * 0x9e3779b97f4a7c15U) >> (64 - SERIAL_SITE_BITS));
+    for (uint16_t probes = 0; ++probes && serial->sites[index] && serial->sites[index] != site;)
+        index++;
+    return &serial->sites[index];
+}
+
+#endif
