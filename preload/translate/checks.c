@@ -276,6 +276,27 @@ static bool emit_unfolded(struct generator *generator) {
     return true;
 }
 
+/* The opcode of a conditional move, or 0. */
+static unsigned conditional_move(const struct instruction *instruction) {
+    if (instruction->modrm_offset < 2)
+        return 0;
+    const uint8_t *opcode = (const uint8_t *)instruction->pc + instruction->modrm_offset - 2;
+    return !instruction->is_vector && opcode[0] == 0x0f && opcode[1] >> 4 == 4 ? 0x0f00 | opcode[1]
+                                                                               : 0;
+}
+
+/* A compiler may turn `if (safe) x = shared` into a conditional move, which always loads. Where the
+ * value is dropped, the check goes to the instruction's own bytes instead. */
+static void emit_conditional_load(struct generator *generator, unsigned opcode) {
+    const struct instruction *instruction = generator->instruction;
+    struct operand operand = pin(generator, instruction->operands[0], bit_of(RAX));
+    uint64_t *harmless = code_data(sizeof *harmless);
+    *harmless = round_down(instruction->pc, WORD_BYTES);
+    emit_original(generator);
+    emit_memory((opcode ^ 1) | WIDE, operand.memory.base, at_address(harmless));
+    emit_check(generator, operand, instruction->live_out);
+}
+
 static void emit_checked_load(struct generator *generator) {
     const struct instruction *instruction = generator->instruction;
     if (instruction->folds_load && instruction->live_out & STATUS_FLAGS &&
@@ -356,6 +377,8 @@ void emit_checked_instruction(struct generator *generator) {
         emit_original(generator);
     } else if (instruction->form == FORM_LOCKED || instruction->form == FORM_COMPARE_SWAP) {
         emit_locked(generator);
+    } else if (operand->flags == ACCESS_WORD && conditional_move(instruction)) {
+        emit_conditional_load(generator, conditional_move(instruction));
     } else if (operand->flags == ACCESS_WORD) {
         emit_checked_load(generator);
     } else {
