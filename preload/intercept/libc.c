@@ -1,6 +1,9 @@
-/* libc.c: the places where libc's own locks and streams matter to the program, at the full level.
- */
+/* libc.c: the places where libc's own locks, streams and results matter to the program, at the full
+ * level. */
 #include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/time.h>
 
 #include "intercept/intercept.h"
 #include "shadow/shadow.h"
@@ -55,29 +58,56 @@ static void wrap_funlockfile(FILE *stream) {
     WRAPPED(funlockfile, funlockfile)(stream);
 }
 
-/* How much these write is known only afterwards. */
-static size_t wrap_fread(void *buffer, size_t size, size_t count, FILE *stream);
-static char *wrap_fgets(char *buffer, int size, FILE *stream);
-WRAPPER_ENTRY(fread, "fread", .for_program = wrap_fread);
-WRAPPER_ENTRY(fgets, "fgets", .for_program = wrap_fgets);
-
-ALWAYS_INLINE void filled(struct site *site, void *wrapper, void *buffer, size_t bytes) {
+ALWAYS_INLINE void filled(struct site *site, void *wrapper, uint64_t buffer, size_t bytes) {
     if (!site->pc)
         site_init(site, (uint64_t)wrapper, 0, ACCESS_WRITE);
-    if (process.threaded)
-        shadow_access_range(thread_at_full_level(), (uint64_t)buffer, bytes, site);
+    shadow_access_range(thread_at_full_level(), buffer, bytes, site);
 }
 
-static size_t wrap_fread(void *buffer, size_t size, size_t count, FILE *stream) {
-    static struct site site;
-    count = WRAPPED(fread, fread)(buffer, size, count, stream);
-    filled(&site, wrap_fread, buffer, size * count);
-    return count;
-}
+/* A routine that fills a buffer, under libc's locks or through the kernel, so that its own stores
+ * cannot be checked. `buffer` and `bytes` are expressions of the arguments a to d and of `result`.
+ */
+typedef uint64_t filling(uint64_t, uint64_t, uint64_t, uint64_t);
+#define FILLS(id, buffer, bytes)                                                \
+    static filling wrap_##id;                                                   \
+    WRAPPER_ENTRY(id, #id, .for_program = wrap_##id);                           \
+    static uint64_t wrap_##id(uint64_t a, uint64_t b, uint64_t c, uint64_t d) { \
+        static struct site site;                                                \
+        uint64_t result = ((filling *)wrapper_##id.function)(a, b, c, d);       \
+        if (process.threaded && (buffer))                                       \
+            filled(&site, wrap_##id, buffer, bytes);                            \
+        return result;                                                          \
+    }
 
-static char *wrap_fgets(char *buffer, int size, FILE *stream) {
-    static struct site site;
-    char *line = WRAPPED(fgets, fgets)(buffer, size, stream);
-    filled(&site, wrap_fgets, buffer, line && process.threaded ? strlen(line) + 1 : 0);
-    return line;
-}
+#define RETURNS_STRING(id) FILLS(id, result, strlen((const char *)result) + 1)
+#define RETURNS(id, type) FILLS(id, result, sizeof(type))
+#define FILLS_ON_SUCCESS(id, buffer, type) FILLS(id, buffer, (int)result < 0 ? 0 : sizeof(type))
+
+FILLS(fread, a, b *result)
+FILLS(fread_unlocked, a, b *result)
+FILLS(strftime, a, result ? result + 1 : 0)
+FILLS(readlink, b, (long)result < 0 ? 0 : result)
+FILLS(getrandom, a, (long)result < 0 ? 0 : result)
+FILLS(getline, (long)result < 0 ? 0 : *(const uint64_t *)a, result + 1)
+FILLS(getdelim, (long)result < 0 ? 0 : *(const uint64_t *)a, result + 1)
+FILLS(strerror_r, result == b && c ? b : 0, strlen((const char *)b) + 1)
+RETURNS_STRING(fgets)
+RETURNS_STRING(fgets_unlocked)
+RETURNS_STRING(__fgets_chk)
+RETURNS_STRING(getcwd)
+RETURNS_STRING(realpath)
+RETURNS_STRING(asctime)
+RETURNS_STRING(asctime_r)
+RETURNS_STRING(ctime)
+RETURNS_STRING(ctime_r)
+RETURNS(gmtime, struct tm)
+RETURNS(gmtime_r, struct tm)
+RETURNS(localtime, struct tm)
+RETURNS(localtime_r, struct tm)
+FILLS_ON_SUCCESS(clock_gettime, b, struct timespec)
+FILLS_ON_SUCCESS(gettimeofday, a, struct timeval)
+FILLS_ON_SUCCESS(getrusage, b, struct rusage)
+FILLS_ON_SUCCESS(stat, b, struct stat)
+FILLS_ON_SUCCESS(lstat, b, struct stat)
+FILLS_ON_SUCCESS(fstat, b, struct stat)
+FILLS_ON_SUCCESS(pipe, a, int[2])

@@ -88,6 +88,8 @@ _Noreturn void clone_child(struct thread *self) {
     if (!self->borrows_memory) {
         thread_start(self);
         announce_memory(self, stack_of(&birth.request));
+        if (!self->start) /* libc's own thread, which may be about to run a callback */
+            ordering_log(self, EV_ACQUIRE, HIDDEN_REQUESTS);
     }
     set_signal_mask(birth.signal_mask);
     enter_cache(dispatch_resume(self, birth.start));

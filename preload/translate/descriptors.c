@@ -75,6 +75,28 @@ uint64_t descriptor_object(uint64_t fd) {
     return object == ORDERS_NOTHING ? 0 : object;
 }
 
+uint64_t descriptor_file_object(uint64_t fd) {
+    struct stat status;
+    return SYS(fstat, fd, &status) < 0 ? 0 : object_for(S_IFREG, status.st_ino);
+}
+
+uint64_t system_v_object(uint64_t id) {
+    return object_for(SYS_semop, (uint32_t)id);
+}
+
+static void remember(uint64_t fd, uint64_t object) {
+    if ((uint32_t)fd < REMEMBERED)
+        objects[(uint32_t)fd] = object == HIDDEN_SOCKETS ? 0 : object;
+}
+
+void descriptor_copied(uint64_t from, uint64_t to) {
+    remember(to, descriptor_object(from));
+}
+
+void descriptor_carries_signals(uint64_t fd) {
+    remember(fd, HIDDEN_SIGNALS);
+}
+
 void descriptors_closed(uint64_t first, uint64_t last) {
     for (uint64_t fd = (uint32_t)first; fd <= MIN((uint32_t)last, REMEMBERED - 1); fd++)
         if (objects[fd])

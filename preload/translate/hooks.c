@@ -22,6 +22,9 @@ static const struct hook hooks[] = {
     {"strspn strcspn", ROUTINE_SPAN, MODE_QUIET, false},
     {"strstr", ROUTINE_FIND_STRING, MODE_QUIET, false},
     {"strlen strrchr", ROUTINE_MEASURE, MODE_QUIET, false},
+    {"open __open_2 creat fopen opendir access unlink remove rename mkdir rmdir chdir getenv "
+     "perror system popen",
+     ROUTINE_MEASURE, MODE_QUIET, false},
     {"wcslen", ROUTINE_MEASURE, MODE_QUIET, true},
     {"strnlen", ROUTINE_MEASURE_BOUNDED, MODE_QUIET, false},
     {"strcpy stpcpy __strcpy_chk __stpcpy_chk", ROUTINE_COPY_STRING, MODE_QUIET, false},
@@ -34,6 +37,8 @@ static const struct hook hooks[] = {
     {"fwrite fwrite_unlocked", ROUTINE_WRITE_ITEMS, MODE_QUIET, false},
     {"__cxa_atexit __cxa_at_quick_exit on_exit", ROUTINE_REGISTER_EXIT_HANDLER, MODE_QUIET, false},
     {"exit quick_exit __cxa_finalize", ROUTINE_EXIT, MODE_QUIET, false},
+    {"aio_read aio_write aio_fsync lio_listio getaddrinfo_a mq_notify", ROUTINE_REQUEST, MODE_QUIET,
+     false},
     {"dlopen dlmopen dlclose", ROUTINE_ENTER_LOADER, MODE_QUIET, false},
     {"printf fprintf dprintf vprintf vfprintf vdprintf __printf_chk __fprintf_chk __dprintf_chk "
      "__vprintf_chk __vfprintf_chk __vdprintf_chk puts fputs fputs_unlocked",
@@ -43,7 +48,8 @@ static const struct hook hooks[] = {
      "__isoc99_vsscanf __isoc23_sscanf strtol strtoul strtoll strtoull __isoc23_strtol "
      "__isoc23_strtoul __isoc23_strtoll __isoc23_strtoull strtod strtof strtold atoi atol atoll "
      "atof qsort qsort_r bsearch lfind lsearch tsearch tfind tdelete twalk insque remque strdup "
-     "strndup strtok_r strsep strcoll strxfrm strcasestr memmem memccpy bcopy bzero explicit_bzero "
+     "strndup strtok strtok_r strsep strcoll strxfrm strcasestr memmem memccpy bcopy bzero "
+     "explicit_bzero "
      "__explicit_bzero_chk swab wmemcpy wmemmove rand_r erand48 nrand48 jrand48 inet_ntop "
      "inet_pton read pread readv preadv preadv2 __read_chk __pread_chk __pread64_chk recv recvfrom "
      "recvmsg __recv_chk __recvfrom_chk write pwrite writev pwritev pwritev2 send sendto sendmsg "

@@ -29,6 +29,7 @@ enum routine {
     /* These touch no memory, but order threads. */
     ROUTINE_REGISTER_EXIT_HANDLER,
     ROUTINE_EXIT,
+    ROUTINE_REQUEST,
     ROUTINE_ENTER_LOADER,
 };
 

@@ -1,7 +1,9 @@
 #include "translate/ordering.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
@@ -139,8 +141,47 @@ static long perform_futex(struct thread *self, const struct syscall *call) {
     return result;
 }
 
+/* The kernel's locks and queues. Record locks are left out: they belong to a whole process. */
+struct exchange {
+    uint64_t releases, acquires;
+};
+
+static struct exchange exchange_of(const struct syscall *call) {
+    uint64_t first = call->arguments[0];
+    switch (call->number) {
+    case SYS_kill:
+    case SYS_tkill:
+    case SYS_tgkill:
+    case SYS_rt_sigqueueinfo:
+    case SYS_rt_tgsigqueueinfo:
+    case SYS_timer_settime:
+    case SYS_setitimer:
+    case SYS_alarm:
+        return (struct exchange){.releases = HIDDEN_SIGNALS};
+    case SYS_rt_sigtimedwait:
+        return (struct exchange){.acquires = HIDDEN_SIGNALS};
+    case SYS_mq_timedsend:
+        return (struct exchange){.releases = descriptor_file_object(first)};
+    case SYS_mq_timedreceive:
+        return (struct exchange){.acquires = descriptor_file_object(first)};
+    case SYS_flock:
+        return call->arguments[1] & LOCK_UN
+                   ? (struct exchange){.releases = descriptor_file_object(first)}
+                   : (struct exchange){.acquires = descriptor_file_object(first)};
+    case SYS_msgsnd:
+        return (struct exchange){.releases = system_v_object(first)};
+    case SYS_msgrcv:
+        return (struct exchange){.acquires = system_v_object(first)};
+    case SYS_semop:
+    case SYS_semtimedop:
+        return (struct exchange){system_v_object(first), system_v_object(first)};
+    default:
+        return (struct exchange){0};
+    }
+}
+
 /* What must be known even while the process has one thread. */
-static void keep_books(struct thread *self, const struct syscall *call) {
+static void keep_books(struct thread *self, const struct syscall *call, uint64_t result) {
     const uint64_t *arguments = call->arguments;
     switch (call->number) {
     case SYS_socketpair:
@@ -149,9 +190,18 @@ static void keep_books(struct thread *self, const struct syscall *call) {
     case SYS_close:
         descriptors_closed(arguments[0], arguments[0]);
         break;
+    case SYS_fcntl:
+        if ((int)arguments[1] == F_DUPFD || (int)arguments[1] == F_DUPFD_CLOEXEC)
+            descriptor_copied(arguments[0], result);
+        break;
+    case SYS_dup:
     case SYS_dup2:
     case SYS_dup3:
-        descriptors_closed(arguments[1], arguments[1]);
+        descriptor_copied(arguments[0], result);
+        break;
+    case SYS_signalfd:
+    case SYS_signalfd4:
+        descriptor_carries_signals(result);
         break;
     case SYS_close_range:
         descriptors_closed(arguments[0], arguments[1]);
@@ -180,14 +230,12 @@ static long perform_among_threads(struct thread *self, const struct syscall *cal
     long number = call->number;
     if (number == SYS_futex && call->sites)
         return perform_futex(self, call);
-    if (number == SYS_kill || number == SYS_tkill || number == SYS_tgkill ||
-        number == SYS_rt_sigqueueinfo || number == SYS_rt_tgsigqueueinfo ||
-        number == SYS_timer_settime || number == SYS_setitimer || number == SYS_alarm)
-        ordering_release_signals(self);
+    struct exchange exchange = exchange_of(call);
+    ordering_log(self, EV_RELEASE, exchange.releases);
     long result = guest_syscall(number, arguments);
-    if (result > 0 && number == SYS_rt_sigtimedwait)
-        ordering_acquire_signals(self);
-    else if (result > 0 && (number == SYS_poll || number == SYS_ppoll))
+    if (result >= 0)
+        ordering_log(self, EV_ACQUIRE, exchange.acquires);
+    if (result > 0 && (number == SYS_poll || number == SYS_ppoll))
         acquire_polled(self, (const struct pollfd *)arguments[0], (uint32_t)arguments[1]);
     else if (result > 0 && (number == SYS_select || number == SYS_pselect6))
         acquire_selected(self, (const uint8_t *)arguments[1], (int)arguments[0]);
@@ -200,6 +248,6 @@ long ordering_perform(struct thread *self, const struct syscall *call) {
     long result = process.threaded ? perform_among_threads(self, call)
                                    : guest_syscall(call->number, call->arguments);
     if (result >= 0)
-        keep_books(self, call);
+        keep_books(self, call, (uint64_t)result);
     return result;
 }

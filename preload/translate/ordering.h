@@ -5,7 +5,13 @@
 #include "translate/syscalls.h"
 
 /* Objects that the kernel or libc orders threads by. Pipes and sockets have larger numbers. */
-enum hidden_object { HIDDEN_SIGNALS = 1, HIDDEN_LOADER, HIDDEN_EXIT_HANDLERS, HIDDEN_SOCKETS };
+enum hidden_object {
+    HIDDEN_SIGNALS = 1,
+    HIDDEN_LOADER,
+    HIDDEN_EXIT_HANDLERS,
+    HIDDEN_SOCKETS,
+    HIDDEN_REQUESTS /* asynchronous ones, which libc answers on a thread of its own */
+};
 
 extern struct lock descriptors_lock;
 
@@ -20,6 +26,12 @@ void ordering_acquire_signals(struct thread *self);
 
 /* descriptors.c: the object that both ends of a pipe, eventfd or socket share, or 0. */
 uint64_t descriptor_object(uint64_t fd);
+/* The object of a file that is locked, or that is a message queue. */
+uint64_t descriptor_file_object(uint64_t fd);
+/* The object of a System V semaphore set or message queue. */
+uint64_t system_v_object(uint64_t id);
+void descriptor_copied(uint64_t from, uint64_t to);
+void descriptor_carries_signals(uint64_t fd);
 void descriptors_closed(uint64_t first, uint64_t last);
 void descriptors_pair(int first, int second);
 /* The epoll instance that was last told to watch the object, or 0. */

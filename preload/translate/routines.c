@@ -120,6 +120,8 @@ void hooks_run(struct thread *self, const uint64_t *registers, struct hook_site 
         check(self, registers, site);
     else if (routine == ROUTINE_ENTER_LOADER)
         self->entering_loader = true;
+    else if (routine == ROUTINE_REQUEST)
+        ordering_log(self, EV_RELEASE, HIDDEN_REQUESTS);
     else if (routine >= ROUTINE_REGISTER_EXIT_HANDLER)
         ordering_log(self, routine == ROUTINE_EXIT ? EV_ACQUIRE : EV_RELEASE, HIDDEN_EXIT_HANDLERS);
     else

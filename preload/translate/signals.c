@@ -66,7 +66,7 @@ static void resume_after_fault(struct thread *self, uint64_t pc, unsigned mode) 
 
 static void make_pending(struct thread *self, const siginfo_t *info, uint64_t *mask) {
     self->signals.pending = *info;
-    self->signals.mask = *mask;
+    self->signals.mask = self->signals.waiting_mask = *mask;
     self->cpu.attention = 1;
     *mask |= ~FAULTS;
 }
@@ -203,6 +203,21 @@ long signals_set_alternate_stack(struct thread *self, uint64_t wanted, uint64_t 
     return previous && !copy_safely(self, (void *)previous, &old, sizeof old) ? -EFAULT : 0;
 }
 
+void signals_end_wait(struct thread *self, const struct syscall *call) {
+    const uint64_t *arguments = call->arguments;
+    uint64_t mask = 0;
+    if (call->number == SYS_rt_sigsuspend)
+        mask = arguments[0];
+    else if (call->number == SYS_ppoll)
+        mask = arguments[3];
+    else if (call->number == SYS_epoll_pwait || call->number == SYS_epoll_pwait2)
+        mask = arguments[4];
+    else if (call->number == SYS_pselect6 && arguments[5])
+        read_safely(&mask, arguments[5], sizeof mask);
+    if (mask && self->signals.pending.si_signo)
+        read_safely(&self->signals.waiting_mask, mask, sizeof self->signals.waiting_mask);
+}
+
 void signals_raise_fault(struct thread *self, int number, uint64_t address) {
     uint64_t mask = set_signal_mask(~FAULTS);
     if (self->signals.pending.si_signo)
@@ -304,7 +319,7 @@ struct target signals_deliver(struct thread *self, struct target target) {
     registers[RAX] = 0;
     self->cpu.flags &= ~(uint64_t)DIRECTION_AND_TRAP_FLAGS;
     __asm__ volatile("fninit; ldmxcsr %0" : : "m"((uint32_t){DEFAULT_MXCSR}));
-    finish_delivery(self, self->signals.mask | action.mask |
+    finish_delivery(self, self->signals.waiting_mask | action.mask |
                               (action.flags & SA_NODEFER ? 0 : BIT_OF(number)));
     return (struct target){action.handler, MODE_PROGRAM};
 }

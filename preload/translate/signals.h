@@ -24,6 +24,10 @@ struct target signals_deliver(struct thread *self, struct target target);
 /* Makes pending the fault that the processor would have raised. */
 void signals_raise_fault(struct thread *self, int number, uint64_t address);
 
+struct syscall;
+/* After a call that failed with EINTR: some wait under a mask of their own, as the handler will. */
+void signals_end_wait(struct thread *self, const struct syscall *call);
+
 /* The system calls. */
 long signals_set_action(struct thread *self, uint64_t number, uint64_t wanted, uint64_t previous);
 long signals_set_alternate_stack(struct thread *self, uint64_t wanted, uint64_t previous);

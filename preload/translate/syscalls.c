@@ -74,6 +74,8 @@ struct target syscall_perform(struct thread *self, const struct exit *exit) {
     long result = perform(self, &call, after);
     if (result == SYSCALL_NOT_MADE)
         return again;
+    if (result == -EINTR)
+        signals_end_wait(self, &call);
     registers[RAX] = (uint64_t)result;
     return after;
 }
