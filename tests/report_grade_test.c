@@ -73,7 +73,7 @@ Test(grade, inside_system_libraries) {
     race->location = (struct location){.kind = LOCATION_UNKNOWN, .size = 4};
     for (unsigned i = 0; i < 2; i++)
         add_event(race, i ? &main_thread : &worker, "write",
-                  frame_at((struct place){&runtime, i}, NULL))
+                  frame_at((struct place){&runtime, i}, frame_at((struct place){0}, NULL)))
             ->access = ACCESS_WORD | ACCESS_WRITE;
     expect_grade(race, false, "absent");
     cr_expect_str_eq(
@@ -86,4 +86,6 @@ Test(grade, inside_system_libraries) {
     expect_grade(race, false, "absent");
     race->location.allocated_at = frame_at((struct place){0}, race->location.allocated_at);
     expect_grade(race, false, "error");
+    event_at(race, 1)->stack = frame_at((struct place){&runtime, 1}, NULL); /* its own thread */
+    expect_grade(race, false, "absent");
 }

@@ -180,6 +180,9 @@ enum access_flag {
     ACCESS_BLURRED = 32,
     /* Earlier access only. The stack may be that of a neighbour within the same 8 bytes. */
     ACCESS_NEARBY = 64,
+    /* Later access only. A sample of the moves on a word known to synchronise, logged ahead of the
+     * order that it gives, since only the source can tell whether it was meant to be atomic. */
+    ACCESS_SAMPLED = 128,
 };
 
 enum misuse {

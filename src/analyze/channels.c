@@ -66,13 +66,16 @@ static void acquire(struct process *process, struct thread *thread, const struct
     lasting_join(process, &thread->lasting, &channel->lasting, orders_for_certain(channel));
 }
 
-void channels_on_init(struct process *process, const struct event *event) {
+void channels_on_init(struct process *process, struct thread *thread, const struct event *event) {
     enum object_type type = object_type_of(event->flags);
     channels_forget(process, event->object, type);
-    if (type == OBJECT_BARRIER)
-        channel_get(process, event->object, type)->barrier.count = event->arg;
-    else if (type == OBJECT_SEMAPHORE)
+    if (type == OBJECT_BARRIER) {
+        struct channel *channel = channel_get(process, event->object, type);
+        channel->barrier.count = event->arg;
+        channel->barrier.made = use_of(thread, event);
+    } else if (type == OBJECT_SEMAPHORE) {
         channel_get(process, event->object, type)->semaphore_value = event->arg;
+    }
 }
 
 void channels_on_destroy(struct process *process, struct thread *thread,
@@ -112,8 +115,13 @@ void channels_on_atomic(struct process *process, struct thread *thread, const st
     bool fresh = event->flags & ATOMIC_FRESH;
     if (fresh || process->channels.count > known)
         flags_on_atomic_word(process, thread, event);
-    if (!fresh && event->flags & ATOMIC_ACQUIRES)
+    /* A spinning thread would otherwise use up its snapshots by learning of itself. */
+    if (!fresh && event->flags & ATOMIC_ACQUIRES && word->known_to != thread) {
         acquire(process, thread, word);
+        word->known_to = thread;
+    }
+    if (event->flags & ATOMIC_RELEASES && word->known_to != thread)
+        word->known_to = NULL;
     if (fresh || (event->flags & ATOMIC_RELEASES && event->flags & ATOMIC_REPLACES)) {
         clock_assign(&process->forest, &word->clock, &(struct clock){0});
         lasting_clear(process, &word->lasting);
@@ -201,6 +209,7 @@ void channels_on_arrive(struct process *process, struct thread *thread, const st
     struct channel *barrier = typed_channel(process, event->object, OBJECT_BARRIER);
     if (!barrier)
         return;
+    races_check_use(process, thread, event, &barrier->barrier.made);
     if (!barrier->barrier.round)
         barrier->barrier.round = new_channel(process, CHANNEL_BARRIER_ROUND);
     struct channel *round = barrier->barrier.round;

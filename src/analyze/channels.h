@@ -3,7 +3,7 @@
 #ifndef ANALYZE_CHANNELS_H
 #define ANALYZE_CHANNELS_H
 
-#include "analyze/process.h"
+#include "analyze/races.h"
 
 /* Atomic words are a type of their own, beside enum object_type. */
 enum { CHANNEL_ATOMIC = OBJECT_TYPE_MASK, CHANNEL_BARRIER_ROUND = CHANNEL_ATOMIC + 1 };
@@ -22,12 +22,14 @@ struct channel {
         struct {
             struct channel *round; /* the one that is filling, or NULL */
             uint64_t count;
+            struct use made;
         } barrier;
         struct {
             uint64_t arrived;
             bool complete;
         } round;
         uint64_t semaphore_value;
+        const struct thread *known_to; /* an atomic word: one thread that knows all of its clock */
     };
 };
 
@@ -48,7 +50,7 @@ static inline bool waits_with_mutex(const struct thread *thread) {
     return thread->waits_in && thread->waits_in->type == OBJECT_CONDITION;
 }
 
-void channels_on_init(struct process *process, const struct event *event);
+void channels_on_init(struct process *process, struct thread *thread, const struct event *event);
 void channels_on_destroy(struct process *process, struct thread *thread, const struct event *event);
 void channels_on_release(struct process *process, struct thread *thread, const struct event *event);
 void channels_on_acquire(struct process *process, struct thread *thread, const struct event *event);

@@ -236,7 +236,7 @@ static void report_path(struct search *search, enum severity severity) {
     cause->finding.cause = severity == SEVERITY_ERROR
                                ? "locks are taken in orders that can deadlock"
                                : "locks are taken in orders that can deadlock, unless the atomics "
-                                 "that kept these threads apart always do";
+                                 "or conditions that kept these threads apart always do";
     describe_path(search, &cause->finding);
 }
 

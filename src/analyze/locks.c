@@ -61,18 +61,22 @@ void locks_forget(struct process *process, uint64_t address) {
     lock_order_forget(process, lock);
     tree_drop(&process->forest, lock->clock.tree);
     tree_drop(&process->forest, lock->readers);
+    lasting_clear(process, &lock->signalled);
     pool_recycle(&process->lock_pool, lock);
 }
 
-void locks_on_init(struct process *process, const struct event *event) {
+void locks_on_init(struct process *process, struct thread *thread, const struct event *event) {
     locks_forget(process, event->object);
-    if (process->forked)
-        lock_get(process, event)->known = true;
+    struct lock *lock = lock_get(process, event);
+    lock->known = true;
+    lock->made = use_of(thread, event);
 }
 
 void locks_on_destroy(struct process *process, struct thread *thread, const struct event *event) {
     const struct lock *lock = lock_find(process, event->object);
     const struct hold *hold = lock ? LIST_FIRST(&lock->holds) : NULL;
+    if (lock && !hold)
+        races_check_use(process, thread, event, lock->used.thread ? &lock->used : &lock->made);
     /* Destroying a held lock fails, and its holder may go on to unlock it. */
     if (!hold || !misuse_destroy_held(process, thread, event, hold))
         locks_forget(process, event->object);
@@ -82,6 +86,7 @@ void locks_on_lock(struct process *process, struct thread *thread, const struct 
     struct lock *lock = lock_get(process, event);
     struct hold *hold = LIST_FIRST(&lock->holds);
     lock->known = true;
+    races_check_use(process, thread, event, &lock->made);
     if (hold) {
         bool excluded = modes_exclude(hold->flags, event->flags);
         struct hold *own = hold_find(lock, thread);
@@ -93,6 +98,8 @@ void locks_on_lock(struct process *process, struct thread *thread, const struct 
             end_all_holds(process, lock);
     }
     order_acquire(process, thread, &lock->clock);
+    if (lock->signalled.likely)
+        lasting_join(process, &thread->lasting, &lock->signalled, false);
     if (lock->readers && !(event->flags & SYNC_READER)) {
         order_acquire(process, thread, &(struct clock){.tree = lock->readers});
         tree_assign(&process->forest, &lock->readers, NULL);
@@ -145,9 +152,27 @@ void locks_on_unlock(struct process *process, struct thread *thread, const struc
         }
     }
     if (!--hold->depth) {
+        hold->lock->used = (struct use){thread, event->position, hold->stack, false};
         release(process, hold);
         end_hold(process, hold);
     }
+}
+
+/* A thread that finds its predicate true never waits, and is ordered by the mutex alone. That is
+ * the one which the signaller holds, or else has just released. */
+void locks_on_signal(struct process *process, struct thread *thread) {
+    const struct lasting_order *order = lasting_publish(process, thread);
+    if (!order->likely)
+        return;
+    const struct hold *hold = TAILQ_LAST(&thread->holds, hold_queue);
+    struct lock *lock = hold ? hold->lock : NULL;
+    if (!lock && thread->released.count) {
+        const struct past_hold *past =
+            history_at(&thread->released, sizeof *past, thread->released.count - 1);
+        lock = lock_find(process, past->address);
+    }
+    if (lock)
+        lasting_join(process, &lock->signalled, order, false);
 }
 
 void locks_on_thread_end(struct process *process, struct thread *thread) {

@@ -6,7 +6,7 @@
 
 enum {
     FEWEST_SNAPSHOTS = 8,
-    MOST_SNAPSHOTS = 256,
+    MOST_SNAPSHOTS = 4096,
     /* Shared among the living threads. Until one is needed, they are to stay in the cache. */
     SNAPSHOTS_UNTIL_NEEDED = 1 << 10,
     SNAPSHOTS_ONCE_NEEDED = 1 << 15,

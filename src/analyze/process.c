@@ -47,7 +47,7 @@ static void on_sync(struct process *process, struct thread *thread, const struct
     switch (event->kind) {
     case EV_INIT:
         misuse_forget(process, event->object);
-        (is_lock ? locks_on_init : channels_on_init)(process, event);
+        (is_lock ? locks_on_init : channels_on_init)(process, thread, event);
         break;
     case EV_DESTROY:
         (is_lock ? locks_on_destroy : channels_on_destroy)(process, thread, event);
@@ -71,6 +71,7 @@ static void on_sync(struct process *process, struct thread *thread, const struct
         break;
     case EV_COND_SIGNAL:
         channels_on_signal(process, thread, event);
+        locks_on_signal(process, thread);
         break;
     case EV_BARRIER_ARRIVE:
         channels_on_arrive(process, thread, event);
@@ -109,7 +110,8 @@ static void on_unordered(struct process *process, struct thread *thread,
             note_damage(process->run);
         break;
     case EV_ALLOC:
-    case EV_THREAD_REGION:
+    case EV_THREAD_REGION: /* both belong to the full level */
+        process->fully_observed = true;
         locations_on_extent(process, event);
         break;
     case EV_OBJECT_NAME:

@@ -63,7 +63,8 @@ struct thread {
 struct process {
     struct analyzed_run *run;
     uint32_t number;
-    bool forked; /* it may hold locks that it was never seen to take */
+    bool forked;         /* it may hold locks that it was never seen to take */
+    bool fully_observed; /* at the sync level, atomics and pipes order threads unseen */
     /* order.c */
     struct forest forest;
     struct tree *retired_knowledge;

@@ -9,6 +9,9 @@
 #include "analyze/stacks.h"
 #include "analyze/threads.h"
 
+/* Nearly all samples turn out to be atomic, so they must not crowd out real races. */
+enum { SAMPLED_CAUSES = CAUSES_PER_KIND / 8 };
+
 static bool is_word(uint8_t flags) {
     return (flags & (ACCESS_WORD | ACCESS_FREE)) == ACCESS_WORD;
 }
@@ -27,13 +30,21 @@ static bool carries_order(uint8_t earlier, uint8_t later) {
            (is_atomic(later) || (is_word(later) && access_reads(later)));
 }
 
+/* A blurred access may be earlier than it says, but not earlier than its thread's first. */
+static bool may_be_ordered(struct process *process, const struct event *handover) {
+    return handover->earlier.flags & ACCESS_BLURRED &&
+           clock_knows(&thread_get(process, handover->thread)->clock,
+                       thread_get(process, handover->earlier.thread)->clock.slot, 1);
+}
+
 struct occurrence race_occurrence(struct process *process, const struct event *handover) {
     uint64_t earlier = stacks_access_key(process, handover->earlier.stack);
     uint64_t later = stacks_access_key(process, handover->stack);
     return (struct occurrence){
         .kind = FINDING_DATA_RACE,
-        .severity = handover->earlier.flags & ACCESS_BLURRED ? SEVERITY_NOTE : SEVERITY_ERROR,
-        .key = hash_pair(MIN(earlier, later), MAX(earlier, later)),
+        .severity = may_be_ordered(process, handover) ? SEVERITY_NOTE : SEVERITY_ERROR,
+        .key = hash_pair(MIN(earlier, later),
+                         MAX(earlier, later) + (handover->flags & ACCESS_SAMPLED)),
         .count = 1,
         .found_at = event_number(process),
     };
@@ -73,7 +84,10 @@ static void on_unordered(struct process *process, struct thread *thread,
     uint8_t first = event->earlier.flags;
     uint8_t second = event->flags;
     bool atomic = (first | second) & ACCESS_ATOMIC;
-    bool harmless = (atomic && may_be_atomic(first) && may_be_atomic(second)) ||
+    bool sampled = second & ACCESS_SAMPLED;
+    if (sampled && process->run->causes->per_kind[FINDING_DATA_RACE] >= SAMPLED_CAUSES)
+        return;
+    bool harmless = (atomic && !sampled && may_be_atomic(first) && may_be_atomic(second)) ||
                     locations_are_benign(process, event->object, event->size);
     bool unproven = false;
     if (!harmless && !atomic && is_word(first) && is_word(second))
@@ -104,4 +118,21 @@ void races_on_handover(struct process *process, struct thread *thread, const str
         on_unordered(process, thread, earlier, time, event);
     else if (process->words.count)
         flags_on_ordered(process, thread, earlier->clock.slot, time, event);
+}
+
+void races_on_use(struct process *process, const struct thread *thread, const struct event *event,
+                  struct use earlier) {
+    if (!process->fully_observed || event->flags & SYNC_EXTERNAL ||
+        locations_are_benign(process, event->object, 1))
+        return;
+    bool destroys = event->kind == EV_DESTROY;
+    report(process, &(struct event){.thread = thread->id,
+                                    .position = event->position,
+                                    .stack = event->stack,
+                                    .flags = destroys ? ACCESS_WRITE : 0,
+                                    .object = event->object,
+                                    .earlier = {.thread = earlier.thread->id,
+                                                .position = earlier.position,
+                                                .stack = earlier.stack,
+                                                .flags = earlier.initialises ? ACCESS_WRITE : 0}});
 }

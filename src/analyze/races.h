@@ -6,6 +6,30 @@
 
 void races_on_handover(struct process *process, struct thread *thread, const struct event *event);
 
+/* A call on a lock or barrier. Initialising and destroying write it; the others read. */
+struct use {
+    const struct thread *thread; /* NULL: none */
+    uint64_t position;
+    uint32_t stack;
+    bool initialises;
+};
+
+void races_on_use(struct process *process, const struct thread *thread, const struct event *event,
+                  struct use earlier);
+
+static inline struct use use_of(const struct thread *thread, const struct event *event) {
+    return (struct use){thread, event->position, event->stack, event->kind == EV_INIT};
+}
+
+/* Reports a race unless the call follows the earlier one, with which it conflicts. */
+static inline void races_check_use(struct process *process, const struct thread *thread,
+                                   const struct event *event, const struct use *earlier) {
+    if (earlier->thread && earlier->thread != thread &&
+        !clock_knows(&thread->clock, earlier->thread->clock.slot,
+                     access_time(earlier->thread, earlier->position)))
+        races_on_use(process, thread, event, *earlier);
+}
+
 /* One occurrence, now, of the race between the two sides of a hand-over. */
 struct occurrence race_occurrence(struct process *process, const struct event *handover);
 

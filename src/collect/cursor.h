@@ -29,8 +29,9 @@ struct cursor {
     struct cursor *waiters;      /* a heap, least `need` first */
     uint64_t stalled_for;        /* nanoseconds with a full ring and no progress */
 
-    pid_t tid;     /* between the thread's start and end events, else 0 */
-    bool spinning; /* its last ordered event was a block on a spinlock */
+    pid_t tid;          /* between the thread's start and end events, else 0 */
+    bool blocked;       /* by its latest event */
+    uint8_t blocked_on; /* enum object_type */
 };
 
 static inline const struct record *cursor_slot(const struct cursor *cursor, uint32_t index) {

@@ -171,8 +171,8 @@ static inline bool admit_ordered(struct merge *merge, struct cursor *cursor,
         return false;
     }
     call_ticket(merge, stripe, record->ticket + 1);
-    cursor->spinning =
-        record->kind == EV_BLOCK && (record->flags & OBJECT_TYPE_MASK) == OBJECT_SPINLOCK;
+    cursor->blocked = record->kind == EV_BLOCK;
+    cursor->blocked_on = record->flags & OBJECT_TYPE_MASK;
     if (G_UNLIKELY(record->kind == EV_THREAD_START || record->kind == EV_THREAD_END))
         cursor->tid = record->kind == EV_THREAD_START ? (pid_t)record->arg : 0;
     return true;

@@ -2,6 +2,7 @@
  * Invariant: any doubt starts the count again, because the answer ends the user's program. */
 #include "collect/stuck.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 
@@ -31,7 +32,7 @@ static bool task_is_in_futex(pid_t pid, pid_t tid) {
 
 static bool task_waits(pid_t pid, const struct cursor *cursor) {
     char state = task_state(pid, cursor->tid);
-    return (state == 'R' && cursor->spinning) ||
+    return (state == 'R' && cursor->blocked && cursor->blocked_on == OBJECT_SPINLOCK) ||
            (state == 'S' && task_is_in_futex(pid, cursor->tid));
 }
 
@@ -47,6 +48,19 @@ static bool has_unknown_task(pid_t pid, GHashTable *known) {
     return !tasks;
 }
 
+/* A handler may post a semaphore. Those of crashes and of libc's own signals do not count. */
+static bool handles_signals(pid_t pid) {
+    static const int own[] = {SIGILL, SIGTRAP, SIGABRT,    SIGBUS,
+                              SIGFPE, SIGSEGV, __SIGRTMIN, __SIGRTMIN + 1};
+    static const char field[] = "\nSigCgt:";
+    g_autofree char *status = read_task_file(pid, pid, "status");
+    const char *line = strstr(status, field);
+    uint64_t caught = line ? strtoull(line + strlen(field), NULL, 16) : UINT64_MAX;
+    for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
+        caught &= ~((uint64_t)1 << (own[i] - 1));
+    return caught;
+}
+
 /* A digest of who waits and how much each has logged, or 0 if they do not all wait. */
 static uint64_t waiting_state(const struct process *process, const GArray *tids) {
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
@@ -57,6 +71,7 @@ static uint64_t waiting_state(const struct process *process, const GArray *tids)
             g_hash_table_insert(known, GINT_TO_POINTER(cursor->tid), cursor);
     }
     uint64_t state = 0;
+    bool on_semaphore = false;
     for (guint i = 0; i < tids->len; i++) {
         const struct cursor *cursor =
             g_hash_table_lookup(known, GINT_TO_POINTER(g_array_index(tids, pid_t, i)));
@@ -64,7 +79,10 @@ static uint64_t waiting_state(const struct process *process, const GArray *tids)
             !task_waits(process->pid, cursor))
             return 0;
         state += ((uint64_t)cursor->tid << 32) + cursor->tail;
+        on_semaphore |= cursor->blocked && cursor->blocked_on == OBJECT_SEMAPHORE;
     }
+    if (on_semaphore && handles_signals(process->pid))
+        return 0;
     bool all_blocked = tids->len >= g_hash_table_size(known);
     return all_blocked && has_unknown_task(process->pid, known) ? 0 : state;
 }

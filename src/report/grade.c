@@ -9,25 +9,42 @@
 struct side {
     uint8_t flags;
     enum evidence_kind evidence;
+    bool is_volatile;
+    const struct frame *stack;
+    const struct symbol_site *site; /* the innermost that is not libc's or ours, or NULL */
     const char *runtime; /* the system library that made it, unless that shows it to be plain */
 };
 
 static bool could_be_atomic(uint8_t flags) {
-    return flags & (ACCESS_WORD | ACCESS_ATOMIC) && !(flags & ACCESS_FREE);
+    return flags & (ACCESS_WORD | ACCESS_ATOMIC | ACCESS_SAMPLED) && !(flags & ACCESS_FREE);
 }
 
 static bool is_locked(uint8_t flags) {
     return flags & ACCESS_ATOMIC && flags & ACCESS_UPDATE;
 }
 
+/* The innermost site of the stack that has one of the two kinds, or NULL. */
+static const struct symbol_site *find_site(struct symbols *symbols, const struct frame *frame,
+                                           enum code_kind kind, enum code_kind other_kind) {
+    for (; frame; frame = frame->caller) {
+        const struct symbol_site *site = symbols_site(symbols, frame->place);
+        if (site->kind == kind || site->kind == other_kind)
+            return site;
+    }
+    return NULL;
+}
+
 static struct side examine(struct symbols *symbols, const struct finding *race, unsigned index,
                            struct grade *grade) {
     const struct finding_event *event = &g_array_index(race->events, struct finding_event, index);
-    struct side side = {.flags = event->access};
+    struct side side = {.flags = event->access,
+                        .stack = event->stack,
+                        .site = find_site(symbols, event->stack, CODE_SYSTEM, CODE_ORDINARY)};
     if (event->stack) {
         struct access access = {event->stack->place, side.flags, &race->location, grade->variable};
         struct evidence evidence = symbols_evidence(symbols, &access);
         side.evidence = evidence.kind;
+        side.is_volatile = evidence.is_volatile;
         const struct symbol_site *site = symbols_site(symbols, access.place);
         if (site->kind == CODE_SYSTEM && !evidence.kind)
             side.runtime = site->frames->module;
@@ -50,36 +67,86 @@ static enum verdict against_atomic(const struct side *other) {
     return other->evidence == EVIDENCE_PLAIN ? VERDICT_NOTE : VERDICT_SILENT;
 }
 
+/* The word is known to synchronise, so only sure evidence counts against a move on it. Before C11,
+ * volatile was the way to write an atomic load or store. */
+static enum verdict judge_sample(const struct side *move, struct grade *grade) {
+    if (move->evidence != EVIDENCE_SURELY_PLAIN)
+        return VERDICT_SILENT;
+    if (!move->is_volatile)
+        return VERDICT_ERROR;
+    grade->excuse = "the variable is volatile, which older code uses for atomics";
+    return VERDICT_NOTE;
+}
+
+/* A variable of the program's, not one that the linker copied there from a library. */
+static bool is_users_variable(const struct location *location, const struct grade *grade) {
+    const struct module *module = location->global.module;
+    return location->kind == LOCATION_GLOBAL && module && module->flags & MODULE_MAIN &&
+           !(grade->variable && grade->variable->name &&
+             g_str_has_prefix(grade->variable->name, "std::"));
+}
+
 static enum verdict judge(const struct finding *race, const struct side sides[2],
                           struct grade *grade) {
     if (!could_be_atomic(sides[0].flags) || !could_be_atomic(sides[1].flags))
         return VERDICT_ERROR;
     if (grade->variable && grade->variable->atomic)
         return VERDICT_SILENT;
+    if (sides[1].flags & ACCESS_SAMPLED)
+        return judge_sample(&sides[1], grade);
     if (grade->atomic[0] || grade->atomic[1])
         return against_atomic(&sides[grade->atomic[0]]);
     if (sides[0].evidence || sides[1].evidence)
         return VERDICT_ERROR;
     grade->unproven = race->on_flag || !((sides[0].flags | sides[1].flags) & ACCESS_UPDATE);
-    if (sides[0].runtime && sides[1].runtime)
+    if (sides[0].runtime && sides[1].runtime &&
+        (race->on_flag || !is_users_variable(&race->location, grade)))
         return VERDICT_IN_RUNTIME;
     return race->on_flag ? VERDICT_NOTE : VERDICT_ERROR;
 }
 
-/* Whether a system library races with itself, on memory that it defined or allocated. libgomp does,
- * with vector stores, when it reuses a team. */
+static bool is_users_line(const struct symbol_site *site) {
+    return site && site->frames->line && !site->frames->library;
+}
+
+/* Whether the race is a system library's own, which its user can do nothing about. libgomp has one
+ * when it reuses a team, and libstdc++ in the caches of its locale, partly in inlined code. */
 static bool is_private_to_runtime(struct symbols *symbols, const struct location *location,
                                   const struct side sides[2]) {
+    if (location->kind == LOCATION_GLOBAL &&
+        symbols_site(symbols, location->global)->kind == CODE_SYSTEM)
+        return !is_users_line(sides[0].site) && !is_users_line(sides[1].site);
     const char *runtime = sides[0].runtime;
     if (!runtime || runtime != sides[1].runtime)
         return false;
-    if (location->kind == LOCATION_GLOBAL)
-        return location->global.module && strcmp(location->global.module->path, runtime) == 0;
-    const struct frame *frame = location->kind == LOCATION_HEAP ? location->allocated_at : NULL;
-    for (; frame; frame = frame->caller) {
+    for (unsigned i = 0; i < 2; i++)
+        if (!find_site(symbols, sides[i].stack, CODE_ORDINARY, CODE_ORDINARY))
+            return true;
+    const struct symbol_site *allocator =
+        location->kind == LOCATION_HEAP
+            ? find_site(symbols, location->allocated_at, CODE_SYSTEM, CODE_ORDINARY)
+            : NULL;
+    return allocator && allocator->frames->module == runtime;
+}
+
+/* A destructor begins by storing its class's table of virtual functions. For the object's own class
+ * that changes nothing; for a base class, whose destructor another one calls, it does. */
+static bool restores_own_class(struct symbols *symbols, const struct finding *race,
+                               const struct side *side) {
+    if (side->evidence || race->location.size != sizeof(void *) ||
+        (side->flags & (ACCESS_WRITE | ACCESS_UPDATE)) != ACCESS_WRITE)
+        return false;
+    const char *destructor = NULL;
+    for (const struct frame *frame = side->stack; frame; frame = frame->caller) {
         const struct symbol_site *site = symbols_site(symbols, frame->place);
-        if (site->kind == CODE_SYSTEM || site->kind == CODE_ORDINARY)
-            return site->frames->module == runtime;
+        for (unsigned i = 0; i < site->count; i++) {
+            const char *function = site->frames[i].function;
+            if (!function || !strstr(function, "::~"))
+                return destructor;
+            if (destructor && strcmp(function, destructor) != 0)
+                return false;
+            destructor = function;
+        }
     }
     return false;
 }
@@ -101,9 +168,14 @@ struct grade grade_race(struct symbols *symbols, const struct finding *race) {
         grade.atomic[i] = sides[i].evidence == EVIDENCE_ATOMIC;
     }
     grade.verdict = judge(race, sides, &grade);
-    if (grade.verdict == VERDICT_ERROR && is_private_to_runtime(symbols, &race->location, sides))
+    if (grade.verdict >= VERDICT_NOTE && is_private_to_runtime(symbols, &race->location, sides))
         grade.verdict = VERDICT_IN_RUNTIME;
-    if (grade.verdict == VERDICT_ERROR && race->severity == SEVERITY_NOTE)
+    if (grade.verdict == VERDICT_ERROR && (restores_own_class(symbols, race, &sides[0]) ||
+                                           restores_own_class(symbols, race, &sides[1]))) {
+        grade.unproven = false;
+        grade.excuse = "the destructor seems only to store the class that the object already has";
+    }
+    if (grade.verdict == VERDICT_ERROR && (race->severity == SEVERITY_NOTE || grade.excuse))
         grade.verdict = VERDICT_NOTE;
     return grade;
 }

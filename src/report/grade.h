@@ -15,6 +15,7 @@ struct grade {
     enum verdict verdict;
     bool atomic[2];                         /* for each access */
     bool unproven;                          /* nothing tells these moves from atomic ones */
+    const char *excuse;                     /* why a note may be harmless, or NULL */
     const char *field;                      /* the heap block's member that raced, or NULL */
     const struct symbol_variable *variable; /* the global that raced, or NULL */
 };

@@ -54,13 +54,38 @@ static int compare_strings(const void *left, const void *right) {
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
+static bool has_line(const struct report_event *event) {
+    const struct symbol_frame *frame = report_stack_focus(event->stack);
+    return frame && frame->line;
+}
+
+/* Every nameless instruction that one call of memcpy or free races with is the same finding. */
+static bool is_absorbed(const struct report_finding *finding, unsigned index) {
+    if (finding->cause || finding->event_count != 2)
+        return false;
+    const struct report_stack *stack = finding->events[index].stack;
+    return stack->count && !stack->in_libc && !stack->frames[0]->function &&
+           finding->events[!index].stack->in_libc;
+}
+
+/* Without lines, a reader learns nothing from a note for each pair of moves on one flag. */
+static bool is_known_by_variable(const struct report_finding *finding) {
+    return !finding->cause && finding->event_count == 2 && finding->severity == SEVERITY_NOTE &&
+           finding->object && finding->object->kind == LOCATION_GLOBAL &&
+           !has_line(&finding->events[0]) && !has_line(&finding->events[1]);
+}
+
 /* Programs wrap their lock calls, so for those the wrapper's callers count too. */
 static char *signature(const struct report_finding *finding, enum precision precision) {
+    if (is_known_by_variable(finding))
+        return g_strconcat(finding->kind->name, "\n", finding->object->label, NULL);
     unsigned depth = finding->cause ? CALLERS_COUNTED : 1;
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func(g_free);
     /* A leak is known by its last event, the creation: where the thread stood at exit may vary. */
     bool is_leak = strcmp(finding->kind->name, "thread-leak") == 0 && finding->event_count;
     for (unsigned i = is_leak ? finding->event_count - 1 : 0; i < finding->event_count; i++) {
+        if (is_absorbed(finding, i))
+            continue;
         GString *part = g_string_new(NULL);
         append_stack(part, finding->events[i].stack, depth, precision);
         g_ptr_array_add(parts, g_string_free(part, FALSE));

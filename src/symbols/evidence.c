@@ -210,6 +210,8 @@ static struct evidence read_statement(struct symbols *symbols, const struct site
         evidence.kind = EVIDENCE_ATOMIC;
     else if (is_plain && types_show_atomics(function))
         evidence.kind = judge_plain(&plain, access);
+    evidence.is_volatile =
+        is_plain && plain.operand->typed && type_is_volatile(&plain.operand->type);
     return evidence;
 }
 

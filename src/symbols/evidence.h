@@ -15,6 +15,7 @@ enum evidence_kind {
 
 struct evidence {
     enum evidence_kind kind;
+    bool is_volatile;  /* the plain operand is */
     const char *field; /* "job.percent", if the statement reveals a heap block's type; or NULL */
 };
 

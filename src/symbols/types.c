@@ -63,6 +63,18 @@ bool type_is_atomic(Dwarf_Die *type) {
     return false;
 }
 
+bool type_is_volatile(Dwarf_Die *type) {
+    Dwarf_Die layer = *type;
+    for (unsigned depth = 0; depth < DIE_DEPTH_LIMIT; depth++) {
+        int tag = dwarf_tag(&layer);
+        if (tag != DW_TAG_typedef && tag != DW_TAG_const_type)
+            return tag == DW_TAG_volatile_type;
+        if (!die_reference(&layer, DW_AT_type, &layer))
+            break;
+    }
+    return false;
+}
+
 bool type_target(Dwarf_Die *type, Dwarf_Die *target) {
     Dwarf_Die bare;
     int tag = peel(type, &bare);

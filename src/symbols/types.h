@@ -13,6 +13,8 @@ uint64_t type_size(Dwarf_Die *type);
 /* _Atomic, std::atomic or one of Rust's atomics. */
 bool type_is_atomic(Dwarf_Die *type);
 
+bool type_is_volatile(Dwarf_Die *type);
+
 /* What a pointer or reference points to, or an array's element. May overwrite `type`. */
 bool type_target(Dwarf_Die *type, Dwarf_Die *target);
 

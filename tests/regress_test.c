@@ -1,0 +1,44 @@
+/* What the labels of tests/programs/regress cannot say: which findings are notes, and how many. */
+#include "support/programs.h"
+
+#define PROGRAM(name) "tests/programs/regress/" name
+
+static void assert_races(const char *binary, size_t errors, size_t notes) {
+    json_t *report = monitor(binary).report;
+    cr_assert_eq(count_findings(report, "data-race", "error"), errors, "%s", report_text(report));
+    cr_assert_eq(count_findings(report, "data-race", "note"), notes, "%s", report_text(report));
+}
+
+Test(regress, a_volatile_read_of_an_atomic_counter_is_a_note) {
+    assert_races(compile(PROGRAM("volatile_counter.c"), "-O2"), 0, 1);
+}
+
+Test(regress, a_plain_read_of_an_atomic_counter_needs_source) {
+    assert_races(compile(PROGRAM("plain_read_of_counter.c"), "-O2 -s"), 0, 0);
+}
+
+Test(regress, a_destructor_that_joins_is_a_note) {
+    assert_races(compile(PROGRAM("joining_destructor.cc"), "-O0"), 0, 1);
+}
+
+Test(regress, one_copy_is_one_finding_only_in_stripped_code) {
+    assert_races(compile(PROGRAM("copy_of_many_fields.c"), "-O2"), 4, 0);
+    assert_races(compile(PROGRAM("copy_of_many_fields.c"), "-O2 -s"), 1, 0);
+}
+
+Test(regress, one_flag_is_one_note_in_stripped_code) {
+    assert_races(compile(PROGRAM("flag_with_many_readers.c"), "-O2 -s"), 0, 1);
+}
+
+Test(regress, the_sync_level_cannot_tell_that_a_lock_was_used_too_early) {
+    const char *binary = compile(PROGRAM("lock_before_init.c"), "-O2");
+    assert_status(unravel("record", "-o", "sync.trace", binary), 0);
+    struct result result = unravel_json("analyze", "sync.trace");
+    cr_assert_eq(count_findings(result.report, "data-race", NULL), 0);
+}
+
+Test(regress, lock_orders_parted_by_a_condition_are_a_note) {
+    struct result result = monitor(compile(PROGRAM("phases_by_condition.c"), "-O2"));
+    assert_status(result, 0);
+    cr_assert(first_finding(result.report, "lock-order", "note"));
+}
