@@ -3,8 +3,12 @@
 #define CLI_LAUNCH_H
 
 #include "cli/monitor.h"
+#include "serial/session.h"
 
 /* Returns the exit status. */
 int launch(const struct options *options, enum monitor_job job);
+
+/* Opens a serial session on the program and its arguments, filling in how to start it. */
+struct session *launch_session(char **command, struct session_options options, GError **error);
 
 #endif
