@@ -48,6 +48,10 @@ void analyzer_limit_memory(struct analyzer *analyzer, size_t bytes) {
     analyzer->memory_limit = bytes;
 }
 
+void analyzer_keep_callers_apart(struct analyzer *analyzer) {
+    analyzer->run.keeps_callers_apart = true;
+}
+
 void analyzer_free(struct analyzer *analyzer) {
     if (!analyzer)
         return;

@@ -13,6 +13,10 @@ void analyzer_free(struct analyzer *analyzer);
  * the machine's memory. */
 void analyzer_limit_memory(struct analyzer *analyzer, size_t bytes);
 
+/* A race is known by its two instructions. After this its first few pairs of whole stacks are
+ * findings of their own, so that suppressing one caller does not hide another. */
+void analyzer_keep_callers_apart(struct analyzer *analyzer);
+
 /* Accepts any events: a stream that makes no sense is reported as unobserved. */
 struct event_sink analyzer_sink(struct analyzer *analyzer);
 

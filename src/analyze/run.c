@@ -27,6 +27,7 @@ void analyzed_run_clear(struct analyzed_run *run) {
     g_string_chunk_free(run->strings);
     g_hash_table_unref(run->modules);
     table_clear(&run->frames);
+    table_clear(&run->call_chains);
     pool_clear(&run->frame_pool);
     g_ptr_array_unref(run->thread_infos);
 }

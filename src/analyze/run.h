@@ -14,6 +14,8 @@ struct analyzed_run {
     struct pool frame_pool;
     GPtrArray *thread_infos;
     bool damaged;
+    bool keeps_callers_apart;
+    struct table call_chains; /* the keys of those kept apart, and how many each race has */
 };
 
 void analyzed_run_init(struct analyzed_run *run);

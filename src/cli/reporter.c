@@ -39,6 +39,8 @@ bool reporter_open(struct reporter *reporter, const struct options *options, FIL
             return fail_errno(error, "cannot write the report to %s", reporter->path);
     }
     reporter->analyzer = analyzer_new();
+    if (reporter->suppressions)
+        analyzer_keep_callers_apart(reporter->analyzer);
     return true;
 }
 
