@@ -69,7 +69,8 @@ void locks_on_init(struct process *process, struct thread *thread, const struct 
     locks_forget(process, event->object);
     struct lock *lock = lock_get(process, event);
     lock->known = true;
-    lock->made = use_of(thread, event);
+    if (event->stack) /* else it stands for the first use of a statically initialised lock */
+        lock->made = use_of(thread, event);
 }
 
 void locks_on_destroy(struct process *process, struct thread *thread, const struct event *event) {
