@@ -118,9 +118,8 @@ static const char *word_race(struct report *report, struct report_finding *race,
             report_printf(report, "%s %s%s by %s", i ? "Later" : "Earlier",
                           event->atomic ? "atomic " : "", event->action, event->thread->label);
     }
-    uint8_t earlier = g_array_index(found->events, struct finding_event, 0).access;
-    race->events[0].caveat = access_caveat(
-        report, found->severity == SEVERITY_NOTE ? earlier : earlier & ~ACCESS_BLURRED);
+    race->events[0].caveat =
+        access_caveat(report, g_array_index(found->events, struct finding_event, 0).access);
     const char *doubt = "";
     if (grade->unproven)
         doubt = "; no debug information or source tells these aligned moves from relaxed atomics";
