@@ -1,0 +1,14 @@
+/* words.h: the spellings that saving and loading share. */
+#ifndef SCHEDULE_WORDS_H
+#define SCHEDULE_WORDS_H
+
+#include "schedule/schedule.h"
+
+#define SCHEDULE_MAGIC "unravel schedule"
+
+/* By enum schedule_end. */
+#define END_NAMES "exit", "signal", "deadlock", "hang", "stopped"
+/* By the bit number of enum wake. */
+#define WAKE_NAMES "proceed", "timeout", "spurious"
+
+#endif
