@@ -33,13 +33,34 @@ static void log_atomic(struct thread *self, uint64_t word, uint8_t bytes, uint8_
     }
 }
 
+/* Logs the first few times that a site's move meets another thread's write. A load does not hold
+ * the cell, so it may get the stack of the write after. */
+static void sample_move(struct thread *self, uint64_t word, struct access access,
+                        const struct split *split) {
+    enum { SAMPLES = 16, SITES = 1 << 14 };
+    static struct { uint32_t count, moment; } sampled[SITES];
+    __auto_type site = &sampled[access.site->id % SITES];
+    if (LIKELY(site->count >= SAMPLES) || access.flags & ACCESS_UPDATE)
+        return;
+    struct past write = split->bytes[__builtin_ctz(access.bytes)];
+    if (!write.moment || !moment_is_foreign(self, write.moment) ||
+        site->moment == (uint32_t)write.moment)
+        return;
+    site->count++;
+    site->moment = (uint32_t)write.moment;
+    access.flags = (access.flags & ACCESS_WRITE) | ACCESS_SAMPLED;
+    hand_over(self, word, &access, write);
+}
+
 void atomic_word_load(struct thread *self, uint64_t word, struct access access,
                       struct split *split) {
+    sample_move(self, word, access, split);
     log_atomic(self, word, access.bytes, ATOMIC_ACQUIRES, split);
 }
 
 struct cell atomic_word_store(struct thread *self, uint64_t word, struct access access,
                               struct cell cell) {
+    sample_move(self, word, access, cell_split(cell));
     if (!(access.flags & ACCESS_UPDATE))
         access.flags |= ACCESS_ATOMIC;
     cell = shared_write(self, word, &access, cell);
