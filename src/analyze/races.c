@@ -30,6 +30,21 @@ static bool carries_order(uint8_t earlier, uint8_t later) {
            (is_atomic(later) || (is_word(later) && access_reads(later)));
 }
 
+static uint64_t key_with_callers(struct process *process, const struct event *handover,
+                                 uint64_t key) {
+    enum { CHAINS_PER_RACE = 32, CHAINS_IN_ALL = CAUSES_PER_KIND / 2 };
+    struct table *chains = &process->run->call_chains;
+    uintptr_t earlier = (uintptr_t)stacks_resolve(process, handover->earlier.stack);
+    uintptr_t later = (uintptr_t)stacks_resolve(process, handover->stack);
+    uint64_t chain = hash_pair(key, hash_pair(MIN(earlier, later), MAX(earlier, later)));
+    if (map_find(chains, chain))
+        return chain;
+    if (chains->count >= CHAINS_IN_ALL || map_insert(chains, key)->number++ >= CHAINS_PER_RACE)
+        return key;
+    map_insert(chains, chain);
+    return chain;
+}
+
 struct occurrence race_occurrence(struct process *process, const struct event *handover) {
     uint64_t earlier = stacks_access_key(process, handover->earlier.stack);
     uint64_t later = stacks_access_key(process, handover->stack);
