@@ -71,6 +71,7 @@ struct result run_preloaded(const char *const *words);
 json_t *report_load(const char *path);
 const char *report_text(const json_t *report); /* for the message of an assertion */
 bool report_is_complete(const json_t *report);
+bool finding_is(const json_t *finding, const char *kind, const char *severity);
 size_t count_findings(const json_t *report, const char *kind, const char *severity);
 json_t *first_finding(const json_t *report, const char *kind, const char *severity); /* or NULL */
 /* Whether any frame of any of its events is there. `file` is a base name. */

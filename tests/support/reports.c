@@ -21,12 +21,16 @@ static const char *text_of(const json_t *object, const char *key) {
     return text ? text : "";
 }
 
+bool finding_is(const json_t *finding, const char *kind, const char *severity) {
+    return (!kind || g_str_equal(text_of(finding, "kind"), kind)) &&
+           (!severity || g_str_equal(text_of(finding, "severity"), severity));
+}
+
 static json_t *matching_findings(const json_t *report, const char *kind, const char *severity) {
     json_t *matches = json_array(), *finding;
     size_t index;
     json_array_foreach(json_object_get(report, "findings"), index, finding) {
-        if ((!kind || g_str_equal(text_of(finding, "kind"), kind)) &&
-            (!severity || g_str_equal(text_of(finding, "severity"), severity)))
+        if (finding_is(finding, kind, severity))
             json_array_append(matches, finding);
     }
     return matches;
