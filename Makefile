@@ -1,6 +1,7 @@
 # `make` builds the command and the library; `make test` also builds and runs the tests.
-# Nothing here installs anything: scripts/demo and scripts/test fetch the missing packages.
+# Nothing here fetches packages: scripts/demo and scripts/test install the missing ones.
 BUILD ?= build
+PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
@@ -20,7 +21,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 SUPPORT_OBJECTS := $(SUPPORT_SOURCES:%.c=$(BUILD)/%.o)
 TESTS := $(TEST_SOURCES:%.c=$(BUILD)/%)
 
-.PHONY: all tests test format check-format tidy clean
+.PHONY: all tests test install uninstall deb format check-format tidy clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/unravel $(BUILD)/libunravel.so
@@ -56,6 +57,33 @@ tests: all $(TESTS)
 
 test: tests
 	@scripts/run-tests $(TESTS)
+
+VERSION := $(shell sed -n 's/.*UNRAVEL_VERSION "\(.*\)"/\1/p' src/base/version.h)
+DEB ?= $(BUILD)/unravel_$(VERSION)_amd64.deb
+ROOT = $(DESTDIR)$(PREFIX)
+HEADERS := $(wildcard include/unravel/*.h)
+DOCS := README.md CHANGELOG.md $(wildcard docs/*.md samples/*)
+COMPLETION := share/bash-completion/completions/unravel
+
+# The command and the library find each other through ../lib and ../bin, so neither folder can move.
+install: all
+	install -D -m 755 $(BUILD)/unravel "$(ROOT)/bin/unravel"
+	install -D -m 644 $(BUILD)/libunravel.so "$(ROOT)/lib/libunravel.so"
+	install -D -m 644 -t "$(ROOT)/include/unravel" $(HEADERS)
+	install -D -m 644 packaging/unravel.bash "$(ROOT)/$(COMPLETION)"
+	for file in $(DOCS); do install -D -m 644 $$file "$(ROOT)/share/doc/unravel/$$file" || exit; done
+	install -d "$(ROOT)/lib/pkgconfig" "$(ROOT)/share/man/man1"
+	umask 022; packaging/pkg-config "$(PREFIX)" $(VERSION) >"$(ROOT)/lib/pkgconfig/unravel.pc"
+	umask 022; packaging/manual $(BUILD)/unravel >"$(ROOT)/share/man/man1/unravel.1"
+
+uninstall:
+	$(RM) -r $(foreach path,bin/unravel lib/libunravel.so lib/pkgconfig/unravel.pc include/unravel \
+		share/doc/unravel share/man/man1/unravel.1 $(COMPLETION),"$(ROOT)/$(path)")
+
+deb: all
+	tree=$$(mktemp -d) && trap 'rm -rf "$$tree"' EXIT && \
+		$(MAKE) --old-file=all install PREFIX=/usr DESTDIR="$$tree" && \
+		packaging/deb "$$tree" $(VERSION) "$(DEB)"
 
 C_FILES = $(shell find $(wildcard include preload src tests samples scripts) \
 	-name '*.[ch]' -o -name '*.cc')
