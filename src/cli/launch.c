@@ -118,3 +118,16 @@ int launch(const struct options *options, enum monitor_job job) {
     monitor_clear(&monitor);
     return status;
 }
+
+struct session *launch_session(char **command, struct session_options options, GError **error) {
+    g_autofree char *path = program_find(command[0], error);
+    g_autofree char *library = path ? find_library(error) : NULL;
+    options.channel = library ? channel_create(error) : NULL;
+    if (!options.channel)
+        return NULL;
+    g_auto(GStrv) environment = monitored_environment(library, options.channel);
+    options.path = path;
+    options.arguments = command;
+    options.environment = environment;
+    return session_open(&options, error);
+}

@@ -45,7 +45,7 @@ struct run_options {
 
 /* A live thread and the step that it stands before, as in struct serial_thread. */
 struct standing {
-    uint32_t id;
+    uint32_t id, creator;
     /* "0" is the main thread and "0.2.1" the first thread that its second one created. */
     const char *lineage; /* lasts as long as the session */
     uint32_t key;        /* counts lineages from 0, and means the same in each run of the session */
@@ -125,6 +125,5 @@ const GPtrArray *session_modules(struct session *session);
 GBytes *session_output(const struct session *session, int descriptor);
 
 const struct standing *stop_find(const struct stop *stop, uint32_t id); /* or NULL */
-const char *step_kind_name(enum step_kind kind);
 
 #endif
