@@ -90,6 +90,7 @@ struct finding {
     /* Data races. The location behaved as a flag: an aligned word with no two unordered writers,
      * that was polled or whose edge ordered another hand-over. */
     bool on_flag;
+    bool one_writer; /* between aligned words, of which none had two unordered writers */
 };
 
 /* Everything that a report needs. Owned by the analyzer. */

@@ -86,6 +86,10 @@ static bool is_users_variable(const struct location *location, const struct grad
              g_str_has_prefix(grade->variable->name, "std::"));
 }
 
+static bool has_line(const struct side *side) {
+    return side->site && side->site->frames->line;
+}
+
 static enum verdict judge(const struct finding *race, const struct side sides[2],
                           struct grade *grade) {
     if (!could_be_atomic(sides[0].flags) || !could_be_atomic(sides[1].flags))
@@ -102,7 +106,10 @@ static enum verdict judge(const struct finding *race, const struct side sides[2]
     if (sides[0].runtime && sides[1].runtime &&
         (race->on_flag || !is_users_variable(&race->location, grade)))
         return VERDICT_IN_RUNTIME;
-    return race->on_flag ? VERDICT_NOTE : VERDICT_ERROR;
+    /* One thread storing what others load is what relaxed atomics are for. */
+    bool stripped = !has_line(&sides[0]) && !has_line(&sides[1]);
+    return race->on_flag || (stripped && grade->unproven && race->one_writer) ? VERDICT_NOTE
+                                                                              : VERDICT_ERROR;
 }
 
 static bool is_users_line(const struct symbol_site *site) {
