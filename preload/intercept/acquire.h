@@ -17,7 +17,15 @@ ALWAYS_INLINE int acquire(struct thread *self, void *object, uint8_t flags,
                           struct deadline deadline, struct acquisition how) {
     uint32_t stack = CALLER_STACK(self);
     flags |= !how.wait || deadline.time ? SYNC_TRY : 0;
-    int result = how.attempt(object);
+    int result = 0;
+    if (UNLIKELY(process.serial)) {
+        if (how.wait)
+            log_event(self, EV_BLOCK, flags, stack, (uint64_t)object, 0);
+        result = cancellable_step(deadline, how.kind == EV_LOCK ? STEP_LOCK : STEP_TAKE, flags,
+                                  (uint64_t)object);
+    }
+    if (LIKELY(result == 0))
+        result = how.attempt(object);
     if (UNLIKELY(result == EBUSY) && how.wait) {
         log_event(self, EV_BLOCK, flags, stack, (uint64_t)object, 0);
         result = how.wait(object, deadline);

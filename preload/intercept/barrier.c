@@ -17,6 +17,7 @@ INTERCEPT(int, pthread_barrier_wait, pthread_barrier_t *barrier) {
         return REAL(pthread_barrier_wait)(barrier);
     uint32_t stack = CALLER_STACK(self);
     uint8_t flags = flags_of(barrier);
+    step(STEP_ARRIVE, flags, barrier);
     log_event(self, EV_BARRIER_ARRIVE, flags, stack, (uint64_t)barrier, 0);
     int result = REAL(pthread_barrier_wait)(barrier);
     log_event(self, EV_BARRIER_LEAVE, flags, stack, (uint64_t)barrier, 0);

@@ -27,6 +27,25 @@ static void finish_waiting(const struct waiting *wait) {
 
 static int await(pthread_cond_t *condition, pthread_mutex_t *mutex, struct deadline deadline);
 
+USE_ORIGINAL(pthread_mutex_lock);
+USE_ORIGINAL(pthread_mutex_unlock);
+
+/* The scheduler keeps the waiters, so libc's condition is never used. */
+ALWAYS_INLINE int await_serially(const struct waiting *wait, struct deadline deadline) {
+    pthread_testcancel();
+    int refused = REAL(pthread_mutex_unlock)((pthread_mutex_t *)wait->mutex);
+    int result =
+        step_until(refused ? NEVER : deadline, STEP_WAKE,
+                   refused ? SYNC_TRY : wait->condition_flags, wait->condition, wait->mutex);
+    if (refused)
+        return refused;
+    log_event(wait->self, EV_BLOCK, wait->mutex_flags, wait->stack, wait->mutex, 0);
+    step(STEP_LOCK, wait->mutex_flags, (void *)wait->mutex);
+    int error = REAL(pthread_mutex_lock)((pthread_mutex_t *)wait->mutex);
+    pthread_testcancel();
+    return error ? error : result == ECANCELED ? 0 : result;
+}
+
 ALWAYS_INLINE int wait_on(pthread_cond_t *condition, pthread_mutex_t *mutex,
                           struct deadline deadline) {
     struct thread *self = synchronising_thread();
@@ -40,10 +59,13 @@ ALWAYS_INLINE int wait_on(pthread_cond_t *condition, pthread_mutex_t *mutex,
         flags_of(condition) | (deadline.time ? SYNC_TRY : 0),
         mutex_flags(mutex),
         ECANCELED};
+    bool serially = process.serial && !(wait.condition_flags & SYNC_EXTERNAL);
+    if (serially)
+        step_until(NEVER, STEP_WAIT, wait.condition_flags, wait.condition, wait.mutex);
     log_event(self, EV_COND_WAIT, wait.condition_flags, wait.stack, wait.condition, wait.mutex);
     log_event(self, EV_UNLOCK, wait.mutex_flags, wait.stack, wait.mutex, 0);
     log_event(self, EV_BLOCK, wait.condition_flags, wait.stack, wait.condition, 0);
-    wait.result = await(condition, mutex, deadline);
+    wait.result = serially ? await_serially(&wait, deadline) : await(condition, mutex, deadline);
     return wait.result;
 }
 
@@ -71,6 +93,8 @@ static int await(pthread_cond_t *condition, pthread_mutex_t *mutex, struct deadl
 
 ALWAYS_INLINE void log_call(uint8_t kind, pthread_cond_t *condition, bool broadcast) {
     struct thread *self = synchronising_thread();
+    if (kind == EV_COND_SIGNAL)
+        step_until(NEVER, STEP_SIGNAL, flags_of(condition), (uint64_t)condition, broadcast);
     if (self)
         log_event(self, kind, flags_of(condition), CALLER_STACK(self), (uint64_t)condition,
                   broadcast);

@@ -36,6 +36,8 @@ ALWAYS_INLINE void *allocated(void *block, size_t size) {
         static struct site site;                                                     \
         heap_freeing(thread_at_full_level(), (uint64_t)block, room_of(block), &site, \
                      (uint64_t)wrap_##id);                                           \
+        if (UNLIKELY(process.serial) && &wrapper_##id == &wrapper_free)              \
+            block = (void *)serial_hold_back((uint64_t)block, room_of(block));       \
         ((void (*)(void *, size_t, size_t))wrapper_##id.function)(block, b, c);      \
     }
 

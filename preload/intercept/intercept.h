@@ -10,6 +10,7 @@
 #include "runtime/originals.h"
 #include "runtime/process.h"
 #include "runtime/stacks.h"
+#include "schedule/schedule.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -62,6 +63,30 @@ struct deadline {
 };
 
 #define NEVER ((struct deadline){CLOCK_REALTIME, NULL})
+
+/* In a serial run, waits until the step is granted and can be taken. Returns 0, or why the wait
+ * ended without: ETIMEDOUT, EINVAL, EINTR, or ECANCELED if the thread may have been cancelled. */
+ALWAYS_INLINE int step_until(struct deadline deadline, enum step_kind kind, uint8_t flags,
+                             uint64_t object, uint64_t detail) {
+    if (LIKELY(!process.serial))
+        return 0;
+    struct step step = {.kind = kind, .flags = flags, .object = object, .detail = detail};
+    return (int)system_call(SYSCALL_STEP, (long)&step, deadline.clock, (long)deadline.time, 0, 0,
+                            0);
+}
+
+/* The same, where a cancellation ends the thread or else changes nothing. */
+ALWAYS_INLINE int cancellable_step(struct deadline deadline, enum step_kind kind, uint8_t flags,
+                                   uint64_t object) {
+    int result;
+    while ((result = step_until(deadline, kind, flags, object, 0)) == ECANCELED)
+        pthread_testcancel();
+    return result;
+}
+
+ALWAYS_INLINE void step(enum step_kind kind, uint8_t flags, const volatile void *object) {
+    step_until(NEVER, kind, flags, (uint64_t)object, 0);
+}
 
 /* mutex.c, for the wait on a condition. */
 uint8_t mutex_flags(const pthread_mutex_t *mutex);

@@ -67,6 +67,7 @@ static int await(void *mutex, struct deadline deadline) {
 
 INTERCEPT(int, pthread_mutex_unlock, pthread_mutex_t *mutex) {
     struct thread *self = synchronising_thread();
+    step(STEP_UNLOCK, mutex_flags(mutex), mutex);
     if (LIKELY(self)) /* only a wrong unlock is worth a stack */
         log_event(self, EV_UNLOCK, mutex_flags(mutex),
                   mutex->__data.__owner == self->tid ? 0 : CALLER_STACK(self), (uint64_t)mutex, 0);

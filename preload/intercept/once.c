@@ -27,6 +27,8 @@ INTERCEPT(int, pthread_once, pthread_once_t *once, void (*routine)(void)) {
     bool done = __atomic_load_n(once, __ATOMIC_ACQUIRE) & ONCE_DONE;
     if (!call.self || (done && process.level == LEVEL_SYNC))
         return REAL(pthread_once)(once, routine);
+    if (!done)
+        step(STEP_ARRIVE, OBJECT_ONCE, once);
     starting = &call;
     int result = done ? 0 : REAL(pthread_once)(once, run_routine);
     log_event(call.self, EV_ACQUIRE, OBJECT_ONCE, 0, (uint64_t)once, 0);

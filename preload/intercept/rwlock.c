@@ -83,9 +83,11 @@ static int await_write(void *lock, struct deadline deadline) {
 
 INTERCEPT(int, pthread_rwlock_unlock, pthread_rwlock_t *lock) {
     struct thread *self = synchronising_thread();
-    if (self)
-        log_event(self, EV_UNLOCK, flags_of(lock) | (lock->__data.__cur_writer ? 0 : SYNC_READER),
-                  CALLER_STACK(self), (uint64_t)lock, 0);
+    if (self) {
+        uint8_t flags = flags_of(lock) | (lock->__data.__cur_writer ? 0 : SYNC_READER);
+        step(STEP_UNLOCK, flags, lock);
+        log_event(self, EV_UNLOCK, flags, CALLER_STACK(self), (uint64_t)lock, 0);
+    }
     return REAL(pthread_rwlock_unlock)(lock);
 }
 

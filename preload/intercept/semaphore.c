@@ -63,6 +63,7 @@ ALWAYS_INLINE void log_call(uint8_t kind, sem_t *semaphore, unsigned value) {
 }
 
 INTERCEPT(int, sem_post, sem_t *semaphore) {
+    step(STEP_POST, flags_of(semaphore), semaphore);
     log_call(EV_RELEASE, semaphore, 0);
     return REAL(sem_post)(semaphore);
 }

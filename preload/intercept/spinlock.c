@@ -34,6 +34,7 @@ static int await(void *lock, struct deadline deadline) {
 INTERCEPT(int, pthread_spin_unlock, pthread_spinlock_t *lock) {
     struct thread *self = synchronising_thread();
     if (self) {
+        step(STEP_UNLOCK, OBJECT_SPINLOCK, lock);
         log_event(self, EV_UNLOCK, OBJECT_SPINLOCK, CALLER_STACK(self), (uint64_t)lock, 0);
         self->spinlocks_held -= self->spinlocks_held > 0;
     }

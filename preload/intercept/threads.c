@@ -62,6 +62,7 @@ INTERCEPT(int, pthread_create, pthread_t *pthread, const pthread_attr_t *attribu
     struct thread *self = monitored_thread();
     if (!self)
         return REAL(pthread_create)(pthread, attributes, start, argument);
+    step(STEP_CREATE, OBJECT_THREAD, NULL);
     int detach_state = PTHREAD_CREATE_JOINABLE;
     if (attributes)
         pthread_attr_getdetachstate(attributes, &detach_state);
@@ -99,7 +100,9 @@ ALWAYS_INLINE int join(pthread_t pthread, void **value, struct deadline deadline
     uint8_t flags = OBJECT_THREAD | (!waits || deadline.time ? SYNC_TRY : 0);
     if (waits)
         log_event(self, EV_BLOCK, flags, stack, handle.thread, 0);
-    int result = waits ? await_join(pthread, value, deadline) : attempt_join(pthread, value);
+    int result = cancellable_step(deadline, STEP_JOIN, flags, handle.thread);
+    if (result == 0)
+        result = waits ? await_join(pthread, value, deadline) : attempt_join(pthread, value);
     if (result != 0) {
         log_event(self, EV_GIVE_UP, flags, stack, handle.thread, (uint64_t)result);
         return result;
@@ -152,8 +155,10 @@ INTERCEPT(int, pthread_detach, pthread_t pthread) {
 INTERCEPT(int, pthread_cancel, pthread_t pthread) {
     struct thread *self = monitored_thread();
     struct handle handle = self ? handle_find(pthread) : (struct handle){0};
-    if (handle.state != HANDLE_UNKNOWN)
+    if (handle.state != HANDLE_UNKNOWN) {
+        step_until(NEVER, STEP_CANCEL, OBJECT_THREAD, handle.thread, 0);
         log_event(self, EV_THREAD_CANCEL, 0, CALLER_STACK(self), handle.thread, 0);
+    }
     return REAL(pthread_cancel)(pthread);
 }
 

@@ -48,6 +48,7 @@ struct cpu {
     struct call_frame *top;
     uint64_t pc; /* of the program, where the exit alone does not say */
     uint64_t fs_base;
+    uint64_t patience; /* serial: how many more polls it may pass with no step */
     uint64_t lane_mask;
     uint8_t vector_mask[64], vector_index[64];
 };

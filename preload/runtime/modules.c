@@ -124,6 +124,7 @@ static struct module *read_module(uint64_t first, const struct mapping *code) {
         .segments = segments,
         .segment_count = header.e_phnum,
         .serial = ++serials,
+        .site_prefix = serial_site(code->path, 0),
         .path = memcpy((char *)segments + table_bytes, code->path, strlen(code->path)),
     };
     struct range whole = {module->start, module->end};

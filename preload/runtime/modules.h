@@ -20,7 +20,8 @@ struct module {
     uint64_t start, end, bias;
     const Elf64_Phdr *segments;
     unsigned segment_count;
-    uint16_t serial; /* tells apart modules that were mapped at one address */
+    uint64_t site_prefix; /* serial_site() of its start */
+    uint16_t serial;      /* tells apart modules that were mapped at one address */
     enum module_role role;
     bool is_main;
     bool reprotected; /* its segment headers no longer say what is writable or executable */

@@ -33,7 +33,7 @@ static const char *after(const char *text, const char *prefix) {
     return text;
 }
 
-static const char *find_variable(char *const *environment, const char *assignment) {
+const char *environment_value(char *const *environment, const char *assignment) {
     for (; environment && *environment; environment++)
         if (after(*environment, assignment))
             return after(*environment, assignment);
@@ -132,7 +132,7 @@ static void remember_variables(void) {
 
 uint32_t process_attach(char **environment) {
     process.pid = system_process_id();
-    const char *path = find_variable(environment, CHANNEL_ASSIGNMENT);
+    const char *path = environment_value(environment, CHANNEL_ASSIGNMENT);
     process.channel = path ? open_channel(path) : start_collector(environment);
     if (!process.channel || process.channel->state != CHANNEL_READY)
         return 0;
@@ -185,9 +185,9 @@ static bool mentions_us(const char *list) {
 }
 
 struct exec_environment process_environment(char *const *variables) {
-    const char *preloads = find_variable(variables, PRELOAD_ASSIGNMENT);
+    const char *preloads = environment_value(variables, PRELOAD_ASSIGNMENT);
     bool has_library = preloads && mentions_us(preloads);
-    bool has_channel = find_variable(variables, CHANNEL_ASSIGNMENT);
+    bool has_channel = environment_value(variables, CHANNEL_ASSIGNMENT);
     if (has_library && has_channel)
         return (struct exec_environment){(char **)variables, 0};
 

@@ -11,11 +11,15 @@ struct process {
     int32_t pid;
     int32_t collector_pid;
     struct channel *channel;
-    uint32_t ring_count; /* how many of the channel's rings are mapped */
-    bool threaded;       /* it has had a second thread */
+    uint32_t ring_count;   /* how many of the channel's rings are mapped */
+    bool threaded;         /* it has had a second thread */
+    struct serial *serial; /* NULL unless a controller runs its threads one at a time */
 };
 
 extern struct process process;
+
+/* `assignment` is a name and an equals sign. NULL if there is no such variable. */
+const char *environment_value(char *const *environment, const char *assignment);
 
 /* Returns the level to monitor at, or 0 if the run that this process came from has ended. */
 uint32_t process_attach(char **environment);

@@ -8,7 +8,7 @@
 #include "runtime/originals.h"
 #include "runtime/process.h"
 #include "runtime/stacks.h"
-#include "translate/translator.h"
+#include "schedule/schedule.h"
 
 void originals_resolve(void) {
     static _Atomic bool resolved;
@@ -37,6 +37,7 @@ bool monitor_start(int argc, char **argv, char **environment) {
     handle_bind(pthread_self(), handle_of_thread(self));
     if (level == LEVEL_FULL) {
         translator_start(self);
+        serial_start(self, environment);
     } else {
         thread_at_sync_level = self;
         watch_for_forks();

@@ -19,7 +19,10 @@ void back_off(unsigned *rounds) {
 }
 
 void *reserve_memory(size_t bytes) {
-    long memory = SYS(mmap, 0, bytes, PROT_READ | PROT_WRITE,
+    /* Apart from the program's mappings, so that their addresses do not depend on ours. */
+    static _Atomic uint64_t next = (uint64_t)0x41 << 40;
+    uint64_t hint = atomic_fetch_add(&next, round_up(bytes, PAGE_BYTES));
+    long memory = SYS(mmap, hint, bytes, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
     if (system_failed(memory))
         give_up("out of address space (is ulimit -v or vm.overcommit_memory=2 in force?)");

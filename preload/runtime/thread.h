@@ -8,6 +8,7 @@
 #include "protocol/ring.h"
 #include "runtime/cpu.h"
 #include "runtime/system.h"
+#include "schedule/state.h"
 #include "shadow/caches.h"
 
 enum {
@@ -28,10 +29,10 @@ struct producer {
 struct thread_signals {
     struct signal_action *actions; /* the program's; a vfork child has its own */
     siginfo_t pending;             /* si_signo is 0 when there is none */
-    uint64_t mask;     /* the program's, while a pending signal keeps the others blocked */
+    uint64_t mask;         /* the program's, while a pending signal keeps the others blocked */
     uint64_t waiting_mask; /* the one that sigsuspend or ppoll put in its place, else the same */
-    uint64_t fault[4]; /* error code, trap number, mask and address, as the kernel gave them */
-    stack_t alternate; /* the program's own alternate stack */
+    uint64_t fault[4];     /* error code, trap number, mask and address, as the kernel gave them */
+    stack_t alternate;     /* the program's own alternate stack */
     struct call_site interrupted[SIGNAL_NESTING];
     unsigned delivered;
 };
@@ -65,6 +66,7 @@ struct thread {
     size_t exec_environment_bytes;
     bool entering_loader;
     struct thread_signals signals;
+    struct thread_serial serial;
     struct shadow_thread shadow;
 
     /* Everything below outlives the thread: it is true of the whole process. */

@@ -8,6 +8,7 @@
 #include "runtime/log.h"
 #include "runtime/maps.h"
 #include "runtime/process.h"
+#include "schedule/schedule.h"
 #include "shadow/readers.h"
 #include "shadow/shared.h"
 
@@ -188,6 +189,8 @@ void shadow_discard(uint64_t address, uint64_t size) {
 void shadow_access_routine(struct thread *self, uint64_t address, uint64_t size,
                            struct site *site) {
     enum { PLAUSIBLE = 16 << 20 };
+    if (is_scheduled(self))
+        serial_routine(self, address, size, site->flags);
     if (LIKELY(size < PLAUSIBLE) ||
         SYS(msync, round_down(address, PAGE_BYTES), size, MS_ASYNC) == 0)
         shadow_access_range(self, address, size, site);

@@ -1,5 +1,6 @@
 #include "shadow/shared.h"
 
+#include "schedule/schedule.h"
 #include "shadow/readers.h"
 
 /* Moves the reads out to their threads' slots. */
@@ -153,8 +154,11 @@ static struct cell rejoin(struct thread *self, uint64_t word, const struct acces
 }
 
 static bool synchronises(struct cell cell, const struct access *access) {
-    return access->flags & ACCESS_WORD && cell_split(cell) &&
-           cell_split(cell)->synchronising & access->bytes;
+    bool does = access->flags & ACCESS_WORD && cell_split(cell) &&
+                cell_split(cell)->synchronising & access->bytes;
+    if (UNLIKELY(process.serial) && does)
+        serial_learn(access->site->pc);
+    return does;
 }
 
 void shared_access(struct thread *self, uint64_t word, struct access access) {

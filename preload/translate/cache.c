@@ -2,6 +2,7 @@
 
 #include "runtime/arena.h"
 #include "runtime/maps.h"
+#include "schedule/schedule.h"
 #include "translate/generator.h"
 #include "translate/hooks.h"
 #include "translate/processor.h"
@@ -37,6 +38,8 @@ static struct mark *marks;
 static _Atomic uint32_t mark_count;
 static uint32_t *jump_tables[MODE_COUNT];
 static const uint8_t *jump_base;
+static uint32_t *waiting_exits;
+static size_t waiting_count;
 
 static uint64_t key_of(struct target target) {
     return target.pc | (uint64_t)(target.mode + 1) << MODE_SHIFT;
@@ -191,6 +194,7 @@ static struct translation *translate(struct target target) {
     struct source *source = find_source(resolution.target.pc);
     if (!source)
         return NULL;
+    serial_note_translation(target, false);
     /* Zydis is ordinary code, which may use vector registers. */
     static _Alignas(VECTOR_STATE_ALIGNMENT) uint8_t vectors[VECTOR_STATE_LIMIT];
     vector_state_save(vectors);
@@ -228,6 +232,8 @@ static uint16_t jump_table_index(uint64_t pc) {
 
 const uint8_t *cache_link(struct exit *exit, struct target target) {
     lock_take(&cache_lock);
+    if (exit->kind == EXIT_INDIRECT)
+        serial_note_translation(target, true);
     const struct translation *translation = translate(target);
     if (translation && exit->kind == EXIT_INDIRECT)
         __atomic_store_n(&cache_jump_table(target.mode)[jump_table_index(target.pc)],
@@ -239,6 +245,21 @@ const uint8_t *cache_link(struct exit *exit, struct target target) {
         exit->host = (uint32_t)(uint64_t)translation->entry;
     lock_drop(&cache_lock);
     return translation ? translation->entry : NULL;
+}
+
+void cache_note_waiting(struct exit *exit) {
+    if (exit->kind == EXIT_LINK || exit->kind == EXIT_SYSCALL)
+        ARRAY_PUSH(waiting_exits, waiting_count) = (uint32_t)(uint64_t)exit;
+}
+
+void cache_link_waiting(void) {
+    for (size_t i = 0; i < waiting_count; i++) {
+        struct exit *exit = (struct exit *)(uint64_t)waiting_exits[i];
+        if (exit && exit->pc && cache_known((struct target){exit->pc, exit->mode})) {
+            cache_link(exit, (struct target){exit->pc, exit->mode});
+            waiting_exits[i] = 0;
+        }
+    }
 }
 
 static void retire_where(struct source *source, struct range range, bool only_checked_modes) {

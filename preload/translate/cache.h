@@ -17,6 +17,10 @@ const uint8_t *cache_translate(struct target target);
 /* Also makes the exit's jump, or the mode's jump table, lead there directly. */
 const uint8_t *cache_link(struct exit *exit, struct target target);
 
+/* For the server of serial runs: links every noted exit whose target has been translated. */
+void cache_note_waiting(struct exit *exit);
+void cache_link_waiting(void);
+
 void cache_retire_range(struct range range);
 void cache_retire(struct target target);
 /* The first thread is about to be created, so code needs checks from now on. */

@@ -341,6 +341,13 @@ static void emit_wide_check(struct generator *generator, const struct operand *o
     emit_thunk(thunk_repeated, NO_REG, wide);
 }
 
+void emit_points(struct generator *generator) {
+    const struct instruction *instruction = generator->instruction;
+    for (unsigned i = 0; generator->region->checked && i < instruction->operand_count; i++)
+        if (!is_private(generator->region, instruction, &instruction->operands[i]))
+            emit_point(generator, &instruction->operands[i]);
+}
+
 void emit_check_before(struct generator *generator) {
     const struct instruction *instruction = generator->instruction;
     for (unsigned i = 0; generator->region->checked && i < instruction->operand_count; i++) {

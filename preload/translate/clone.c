@@ -8,6 +8,7 @@
 #include "runtime/maps.h"
 #include "runtime/process.h"
 #include "runtime/stacks.h"
+#include "schedule/schedule.h"
 #include "translate/cache.h"
 #include "translate/hooks.h"
 #include "translate/ordering.h"
@@ -20,6 +21,7 @@ struct request {
     uint64_t stack_top; /* 0: the caller's */
     uint64_t stack_bytes;
     uint64_t thread_pointer;
+    uint64_t tid_address;
 };
 
 /* What a child needs, left at the top of its host stack until it has read it. */
@@ -85,6 +87,8 @@ static struct range stack_of(const struct request *request) {
 _Noreturn void clone_child(struct thread *self) {
     struct birth birth = *birth_of(self);
     translator_bind(self);
+    if (is_scheduled(self))
+        serial_begin(self, birth.start.pc);
     if (!self->borrows_memory) {
         thread_start(self);
         announce_memory(self, stack_of(&birth.request));
@@ -122,7 +126,18 @@ static long start_thread(struct thread *self, const struct syscall *call, struct
     if (birth.request.flags & CLONE_SETTLS) /* a pthread_t is the thread pointer */
         handle_bind(birth.request.thread_pointer, handle_of_thread(child));
     live_threads++;
+    if (is_scheduled(self)) {
+        serial_admit(child, self);
+        child->serial.tid_address =
+            birth.request.flags & CLONE_CHILD_CLEARTID ? birth.request.tid_address : 0;
+    } else {
+        serial_note_free_thread();
+    }
     long result = start_child(self, child, call, birth);
+    if (is_scheduled(self) && result >= 0)
+        child->serial.entry->tid = (int32_t)result;
+    else if (is_scheduled(self))
+        serial_dismiss(child);
     if (result >= 0) {
         self->unborn = NULL;
         return result;
@@ -159,7 +174,7 @@ static long start_borrower(struct thread *self, const struct syscall *call, stru
 static struct lock *const outer_locks[] = {&cache_lock, &signals_lock, &descriptors_lock,
                                            &readers_lock, &shapes_lock};
 
-static long fork_process(struct thread *self, const struct syscall *call, struct request request) {
+long clone_fork(struct thread *self, const struct syscall *call) {
     const uint64_t *arguments = call->arguments;
     for (size_t i = 0; i < COUNT_OF(outer_locks); i++)
         lock_take(outer_locks[i]);
@@ -175,9 +190,16 @@ static long fork_process(struct thread *self, const struct syscall *call, struct
     live_threads = 1;
     process_after_fork_in_child(self);
     shadow_after_fork(self);
-    if (request.stack_top)
-        self->cpu.registers[RSP] = request.stack_top;
     return 0;
+}
+
+static long fork_process(struct thread *self, const struct syscall *call, struct request request) {
+    long result = clone_fork(self, call);
+    if (result == 0 && process.serial)
+        serial_leave();
+    if (result == 0 && request.stack_top)
+        self->cpu.registers[RSP] = request.stack_top;
+    return result;
 }
 
 long clone_perform(struct thread *self, struct syscall *call, struct target after) {
@@ -185,12 +207,12 @@ long clone_perform(struct thread *self, struct syscall *call, struct target afte
     struct request request = {call->number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0};
     struct clone_args extended = {0};
     if (call->number == SYS_clone) {
-        request = (struct request){arguments[0], arguments[1], 0, arguments[4]};
+        request = (struct request){arguments[0], arguments[1], 0, arguments[4], arguments[3]};
     } else if (call->number == SYS_clone3) {
         if (arguments[1] > sizeof extended || !read_safely(&extended, arguments[0], arguments[1]))
             return -ENOSYS; /* the caller falls back on clone */
         request = (struct request){extended.flags, extended.stack + extended.stack_size,
-                                   extended.stack_size, extended.tls};
+                                   extended.stack_size, extended.tls, extended.child_tid};
     }
     if (!(request.flags & CLONE_VM) && request.stack_top) {
         /* The child of a fork returns on our stack, and gets its own as a register. */
@@ -222,7 +244,9 @@ static void log_exec(struct thread *self, uint8_t kind) {
     log_write(&self->exec_log, (struct record){.kind = kind}, NULL);
 }
 
-long clone_exec(struct thread *self, struct syscall *call) {
+long clone_exec(struct thread *self, struct syscall *call, uint64_t pc) {
+    if (is_scheduled(self))
+        serial_step(self, (struct step){.kind = STEP_EXIT, .pc = pc});
     uint64_t *variables = &call->arguments[call->number == SYS_execve ? 2 : 3];
     static struct exec_environment none;
     volatile struct exec_environment environment = none;
@@ -239,13 +263,19 @@ long clone_exec(struct thread *self, struct syscall *call) {
     return result;
 }
 
-long clone_exit(struct thread *self, const struct syscall *call) {
+long clone_exit(struct thread *self, const struct syscall *call, uint64_t pc) {
     int status = (int)call->arguments[0];
+    if (is_scheduled(self) && call->number == SYS_exit && serial_live > 1)
+        serial_step(self, (struct step){.kind = STEP_END, .object = self->id, .pc = pc});
+    if (is_scheduled(self) && (call->number == SYS_exit_group || serial_live == 1))
+        serial_step(self, (struct step){.kind = STEP_EXIT, .detail = (uint8_t)status, .pc = pc});
     set_signal_mask(UINT64_MAX);
     if (self->borrows_memory)
         return SYS(exit_group, status);
     if (call->number == SYS_exit_group || --live_threads == 0)
         return SYS(exit_group, process_exit(status));
     thread_end(self);
+    if (is_scheduled(self))
+        serial_end(self);
     guest_exit_thread(status, &self->in_use);
 }

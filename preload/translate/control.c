@@ -2,6 +2,7 @@
  *
  * A call is a real call, so that the processor predicts its return, but the address that it pushes
  * is at once replaced with the program's own. The shadow call stack remembers the real one. */
+#include "schedule/schedule.h"
 #include "translate/cache.h"
 #include "translate/generator.h"
 #include "translate/hooks.h"
@@ -17,6 +18,8 @@ struct exit *emit_exit(enum exit_kind kind, struct target target) {
     *exit = (struct exit){.pc = target.pc, .kind = kind, .mode = (uint8_t)target.mode};
     emit_store_constant(0, AT_CPU(exit), (uint32_t)(uint64_t)exit);
     emit_far(DIGIT_JUMP, leave_cache);
+    if (process.serial)
+        cache_note_waiting(exit);
     return exit;
 }
 
@@ -73,7 +76,46 @@ void emit_edge(struct generator *generator, enum condition condition, int index,
     }
 }
 
+/* Counts down towards a yield, so that a loop that waits with no step lets others run. */
+static uint8_t *emit_countdown(struct generator *generator) {
+    registers_borrow(generator, bit_of(RCX));
+    generator->borrowed = 0;
+    emit_memory(OP_LOAD, RCX, AT_CPU(patience));
+    emit_memory(OP_LEA, RCX, at_register(RCX, -1));
+    emit_memory(OP_STORE, RCX, AT_CPU(patience));
+    uint8_t *run_out = emit_hop(X86_JRCXZ);
+    uint8_t *goes_on = emit_hop(X86_JUMP_SHORT);
+    code_land(run_out);
+    uint8_t *displacement = emit_jump(ALWAYS, NULL);
+    code_land(goes_on);
+    return displacement;
+}
+
+void emit_point(struct generator *generator, const struct operand *operand) {
+    struct point *point = code_data(sizeof *point);
+    *point = (struct point){.form = generator->instruction->form,
+                            .pc = generator->instruction->pc,
+                            .operand = *operand};
+    serial_add_point(point);
+    registers_borrow(generator, bit_of(RCX));
+    generator->borrowed = 0;
+    emit_memory(OP_LOAD, RCX, at_address(&point->stops));
+    uint8_t *passes = emit_hop(X86_JRCXZ);
+    uint8_t *displacement = emit_jump(ALWAYS, NULL);
+    code_land(passes);
+    const uint8_t *resume = code_here();
+    enum area area = code_use(AREA_COLD);
+    code_link(displacement, code_here());
+    emit_restores(generator); /* leaving the cache spills them all again */
+    struct exit *exit = emit_exit(EXIT_POINT, target_at(generator, point->pc));
+    exit->sites = (uint32_t)(uint64_t)point;
+    exit->host = (uint32_t)(uint64_t)resume;
+    code_use(area);
+}
+
 void emit_poll(struct generator *generator) {
+    uint8_t *impatient =
+        process.serial && generator->region->checked ? emit_countdown(generator) : NULL;
     uint8_t *displacement;
     if (generator->instruction->live_in & STATUS_FLAGS) {
         registers_borrow(generator, bit_of(RCX));
@@ -89,6 +131,8 @@ void emit_poll(struct generator *generator) {
     }
     enum area area = code_use(AREA_COLD);
     code_link(displacement, code_here());
+    if (impatient)
+        code_link(impatient, code_here());
     emit_restores(generator);
     emit_exit(EXIT_POLL, target_at(generator, generator->instruction->pc));
     code_use(area);
@@ -334,7 +378,8 @@ static void emit_leaving(struct generator *generator) {
                                     [FLOW_CLIENT_REQUEST] = EXIT_CLIENT_REQUEST,
                                     [FLOW_UNDECODABLE] = EXIT_UNDECODABLE,
                                     [FLOW_UNREADABLE] = EXIT_UNREADABLE,
-                                    [FLOW_UNSUPPORTED] = EXIT_UNSUPPORTED};
+                                    [FLOW_UNSUPPORTED] = EXIT_UNSUPPORTED,
+                                    [FLOW_PAUSE] = EXIT_PAUSE};
     const struct instruction *instruction = generator->instruction;
     uint64_t after = instruction->pc + instruction->length;
     registers_restore(generator, ALL_REGISTERS);

@@ -5,6 +5,7 @@
 
 #include "runtime/log.h"
 #include "runtime/stacks.h"
+#include "schedule/schedule.h"
 #include "translate/cache.h"
 #include "translate/generator.h"
 #include "translate/hooks.h"
@@ -168,8 +169,18 @@ const uint8_t *dispatch(struct thread *self) {
     case EXIT_UNSUPPORTED:
         give_up("the program uses the gs segment, sets fs itself or makes far jumps, which the "
                 "full level cannot follow");
-    case EXIT_LINK:
+    case EXIT_POINT:
+        if (is_scheduled(self))
+            serial_access(self, (const struct point *)(uint64_t)exit->sites);
+        return (const uint8_t *)(uint64_t)exit->host;
     case EXIT_POLL:
+    case EXIT_PAUSE:
+        if (is_scheduled(self) && (exit->kind == EXIT_PAUSE || !self->cpu.patience))
+            serial_step(self, (struct step){.kind = STEP_YIELD,
+                                            .site = serial_site_at(target.pc),
+                                            .pc = target.pc});
+        break;
+    case EXIT_LINK:
         break;
     }
     if (!self->cpu.attention)

@@ -12,6 +12,8 @@ enum exit_kind {
     EXIT_RETURN,   /* to an address that the shadow call stack did not expect */
     EXIT_BOUND,    /* the loader has bound a function, whose address is in r11 */
     EXIT_POLL,
+    EXIT_POINT, /* serial: `sites` is a struct point, and `host` is where to go on */
+    EXIT_PAUSE,
     EXIT_STALE, /* the code has changed since it was translated */
     EXIT_SYSCALL,
     EXIT_STACK_SWITCH, /* cpu.pc is the previous stack pointer */

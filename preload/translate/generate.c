@@ -1,4 +1,5 @@
 /* generate.c: emits a region, instruction by instruction, starting from its entry. */
+#include "runtime/process.h"
 #include "translate/cache.h"
 #include "translate/generator.h"
 
@@ -94,6 +95,8 @@ void generate_region(const struct region *region) {
         generator.spilled &= (uint16_t)instruction->live_in;
         if (instruction->polls)
             emit_poll(&generator);
+        if (process.serial)
+            emit_points(&generator);
         registers_restore(&generator, instruction->reads);
         if (instruction->flow == FLOW_NEXT)
             emit_checked_instruction(&generator);

@@ -39,6 +39,7 @@ uint16_t registers_at_label(struct generator *generator, int index);
 
 /* checks.c */
 void checks_start(void);
+void emit_points(struct generator *generator);
 void emit_checked_instruction(struct generator *generator);
 /* For the operand of an indirect branch. */
 void emit_check_before(struct generator *generator);
@@ -48,6 +49,8 @@ struct site *site_new(uint64_t pc, uint16_t size, uint8_t flags);
 
 /* control.c */
 void emit_poll(struct generator *generator);
+/* Serial: lets the thread stop before the access. */
+void emit_point(struct generator *generator, const struct operand *operand);
 void emit_control(struct generator *generator);
 void emit_edge(struct generator *generator, enum condition condition, int index, uint64_t pc);
 void emit_label(struct generator *generator, int index);

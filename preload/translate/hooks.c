@@ -5,6 +5,7 @@
 
 #include "runtime/arena.h"
 #include "runtime/originals.h"
+#include "runtime/process.h"
 #include "translate/generator.h"
 
 /* Libc is quiet unless a routine is listed here. Only what keeps no state under a lock of libc's
@@ -129,10 +130,10 @@ static uint64_t redirect(uint64_t pc, unsigned mode) {
         return original ? (uint64_t)original->function : pc;
     }
     const struct wrapper *wrapper = (void *)map_get(&wrappers_by_address, pc);
-    void *replacement = !wrapper                                     ? NULL
-                        : mode_is_checked(mode)                      ? wrapper->for_program
-                        : mode == MODE_LOADER && wrapper->for_loader ? wrapper->for_loader
-                                                                     : wrapper->for_libc;
+    void *replacement = !wrapper || (wrapper->serial_only && !process.serial) ? NULL
+                        : mode_is_checked(mode)                               ? wrapper->for_program
+                        : mode == MODE_LOADER && wrapper->for_loader          ? wrapper->for_loader
+                                                                              : wrapper->for_libc;
     if (replacement)
         return (uint64_t)replacement;
     const struct original *original =

@@ -4,6 +4,7 @@
 
 #include "protocol/event.h"
 #include "runtime/modules.h"
+#include "runtime/process.h"
 
 struct decoded {
     ZydisDecodedInstruction info;
@@ -47,6 +48,8 @@ static enum flow flow_of(const ZydisDecodedInstruction *info, uint64_t pc) {
         return FLOW_RETURN;
     case ZYDIS_MNEMONIC_SYSCALL:
         return FLOW_SYSCALL;
+    case ZYDIS_MNEMONIC_PAUSE:
+        return process.serial ? FLOW_PAUSE : FLOW_NEXT;
     case ZYDIS_MNEMONIC_XBEGIN:
         return FLOW_TRANSACTION;
     case ZYDIS_MNEMONIC_LOOP:

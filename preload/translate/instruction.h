@@ -31,6 +31,7 @@ enum flow {
     FLOW_STACK_SWITCH,
     FLOW_TRAP,
     FLOW_CLIENT_REQUEST,
+    FLOW_PAUSE, /* in a serial run */
     FLOW_UNDECODABLE,
     FLOW_UNREADABLE,
     FLOW_UNSUPPORTED

@@ -180,8 +180,9 @@ static uint32_t live_on_leaving(const struct region *region,
 
 static void compute_liveness(struct region *region) {
     /* A handler of faults in generated code may resume elsewhere, and want any register. Any
-     * handler may unwind the stack, by the frame pointer. */
-    uint32_t always = region->source.module ? bit_of(RSP) | bit_of(RBP) : ALL_REGISTERS;
+     * handler may unwind the stack, by the frame pointer. In a serial run a debugger may look. */
+    uint32_t always =
+        region->source.module && !process.serial ? bit_of(RSP) | bit_of(RBP) : ALL_REGISTERS;
     for (int i = 0; i < region->count; i++) {
         struct instruction *instruction = &region->instructions[i];
         instruction->live_out =

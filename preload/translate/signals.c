@@ -5,6 +5,7 @@
 #include "runtime/log.h"
 #include "runtime/process.h"
 #include "runtime/stacks.h"
+#include "schedule/schedule.h"
 #include "translate/cache.h"
 #include "translate/ordering.h"
 #include "translate/processor.h"
@@ -275,6 +276,13 @@ static struct signal_frame *push_frame(struct thread *self, struct target target
 }
 
 static _Noreturn void crash(struct thread *self, struct target target, int number) {
+    if (is_scheduled(self))
+        serial_step(self, (struct step){.kind = STEP_CRASH,
+                                        .detail = (uint64_t)number,
+                                        .pc = target.pc,
+                                        .site = (target.mode & MODE_KIND) == MODE_PROGRAM
+                                                    ? serial_site_at(target.pc)
+                                                    : 0});
     log_event(self, EV_FATAL_SIGNAL, 0, stack_push(stack_context(self), target.pc), 0,
               (uint64_t)number);
     die_of(number);

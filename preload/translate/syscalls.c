@@ -2,7 +2,7 @@
 
 #include <asm/prctl.h>
 
-#include "runtime/process.h"
+#include "schedule/schedule.h"
 #include "translate/ordering.h"
 #include "translate/signals.h"
 
@@ -35,10 +35,10 @@ static long perform(struct thread *self, struct syscall *call, struct target aft
         return clone_perform(self, call, after);
     case SYS_execve:
     case SYS_execveat:
-        return clone_exec(self, call);
+        return clone_exec(self, call, after.pc);
     case SYS_exit:
     case SYS_exit_group:
-        return clone_exit(self, call);
+        return clone_exit(self, call, after.pc);
     case SYS_mmap:
     case SYS_munmap:
     case SYS_mremap:
@@ -53,7 +53,8 @@ static long perform(struct thread *self, struct syscall *call, struct target aft
     case SYS_rseq:
         return -ENOSYS;
     default:
-        return ordering_perform(self, call);
+        return is_scheduled(self) ? serial_syscall(self, call, after.pc - SYSCALL_BYTES)
+                                  : ordering_perform(self, call);
     }
 }
 

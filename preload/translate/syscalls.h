@@ -24,8 +24,9 @@ _Noreturn void guest_exit_thread(int status, _Atomic uint32_t *in_use);
 
 /* clone.c: threads and processes. A child goes on at `after`. */
 long clone_perform(struct thread *self, struct syscall *call, struct target after);
-long clone_exec(struct thread *self, struct syscall *call);
-long clone_exit(struct thread *self, const struct syscall *call);
+long clone_fork(struct thread *self, const struct syscall *call);
+long clone_exec(struct thread *self, struct syscall *call, uint64_t pc);
+long clone_exit(struct thread *self, const struct syscall *call, uint64_t pc);
 void clone_announce_first_thread(struct thread *self);
 
 /* mappings.c: calls that change the address space. */

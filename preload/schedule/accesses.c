@@ -1,0 +1,134 @@
+/* accesses.c: loads and stores as steps. */
+#include "schedule/schedule.h"
+
+enum { HELD_BLOCKS = 1 << 12, HELD_LARGEST = 64 << 10, POISON = 0xdb };
+
+static struct point *points;
+static uint32_t generation;
+
+static bool stops_at(uint64_t site) {
+    return process.serial &&
+           (process.serial->stops_everywhere || *serial_site_slot(process.serial, site) == site);
+}
+
+static bool is_locked(const struct point *point) {
+    return point->form == FORM_LOCKED || point->form == FORM_COMPARE_SWAP;
+}
+
+static void refresh(struct point *point) {
+    bool stops = process.serial && (is_locked(point) || stops_at(point->site));
+    if (point->stops != stops) /* a store would copy the page in every run */
+        point->stops = stops;
+}
+
+void serial_add_point(struct point *point) {
+    point->site = serial_site_at(point->pc);
+    point->next = points;
+    points = point;
+    refresh(point);
+}
+
+void serial_refresh_points(void) {
+    if (process.serial && process.serial->sites_generation == generation)
+        return;
+    generation = process.serial ? process.serial->sites_generation : 0;
+    for (struct point *point = points; point; point = point->next)
+        refresh(point);
+}
+
+static uint64_t address_of(const struct cpu *cpu, const struct operand *operand) {
+    const struct memory *memory = &operand->memory;
+    if (operand->absolute)
+        return operand->absolute;
+    uint64_t address =
+        (uint64_t)(int64_t)memory->displacement +
+        (memory->base == NO_REG ? 0 : cpu->registers[memory->base]) +
+        (memory->index == NO_REG ? 0 : cpu->registers[memory->index] << memory->scale_log);
+    return (memory->narrow ? (uint32_t)address : address) + (memory->segment ? cpu->fs_base : 0);
+}
+
+static __attribute__((noinline)) bool copy(struct thread *self, void *to, const void *from,
+                                           size_t bytes) {
+    volatile bool copied = false;
+    UNLESS_FAULTING(self) {
+        if (memcmp(to, from, bytes) != 0)
+            memcpy(to, from, bytes);
+        copied = true;
+    }
+    return copied;
+}
+
+void serial_access(struct thread *self, const struct point *point) {
+    const struct operand *operand = &point->operand;
+    struct step step = {.kind = is_locked(point)                ? STEP_ATOMIC
+                                : operand->flags & ACCESS_WRITE ? STEP_WRITE
+                                                                : STEP_READ,
+                        .flags = operand->flags,
+                        .size = operand->size,
+                        .object = address_of(&self->cpu, operand),
+                        .site = point->site,
+                        .pc = point->pc};
+    if (serial_live == 1)
+        return;
+    uint64_t loaded = 0;
+    bool splits =
+        step.kind == STEP_WRITE && operand->flags & ACCESS_UPDATE && step.size <= sizeof loaded;
+    if (splits) {
+        struct step load = step;
+        load.kind = STEP_READ;
+        load.flags &= ACCESS_WORD;
+        serial_step(self, load);
+        splits = copy(self, &loaded, (const void *)step.object, step.size);
+    }
+    serial_step(self, step);
+    /* The instruction has yet to run. With what it "loaded" put back, it loses the same updates as
+     * if others had come between its load and its store. */
+    if (splits)
+        copy(self, (void *)step.object, &loaded, step.size);
+    if (step.kind != STEP_ATOMIC)
+        thread_advance(self);
+}
+
+void serial_routine(struct thread *self, uint64_t address, uint64_t size, uint8_t flags) {
+    uint64_t site = size && serial_live > 1 ? serial_calling_site(self) : 0;
+    if (!site || !stops_at(site))
+        return;
+    /* The caller may be guarding against faults too. */
+    void *recovery[COUNT_OF(self->recovery)];
+    bool recovering = self->recovering;
+    memcpy(recovery, self->recovery, sizeof recovery);
+    serial_step(self, (struct step){.kind = flags & ACCESS_WRITE ? STEP_WRITE : STEP_READ,
+                                    .flags = flags,
+                                    .size = (uint32_t)MIN(size, UINT32_MAX),
+                                    .object = address,
+                                    .site = site});
+    memcpy(self->recovery, recovery, sizeof recovery);
+    self->recovering = recovering;
+    thread_advance(self);
+}
+
+void serial_learn(uint64_t pc) {
+    struct serial *serial = process.serial;
+    uint64_t site = serial_site_at(pc);
+    uint32_t count = serial->learned_count;
+    if (count >= SERIAL_LEARNED || *serial_site_slot(serial, site) == site)
+        return;
+    for (uint32_t i = 0; i < count; i++)
+        if (serial->learned[i] == site)
+            return;
+    serial->learned[serial->learned_count++] = site;
+}
+
+uint64_t serial_hold_back(uint64_t block, uint64_t room) {
+    static uint64_t held[HELD_BLOCKS];
+    static uint32_t count;
+    if (!process.serial->holds_back_freed || !room || room > HELD_LARGEST)
+        return block;
+    for (uint32_t i = 1; i <= MIN(count, 64); i++)
+        if (held[(count - i) % HELD_BLOCKS] == block)
+            SYS(tkill, system_thread_id(), SIGABRT); /* as libc, on a double free */
+    memset((void *)block, POISON, room);
+    uint64_t oldest = held[count % HELD_BLOCKS];
+    held[count++ % HELD_BLOCKS] = block;
+    return oldest;
+}

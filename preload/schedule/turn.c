@@ -1,0 +1,196 @@
+/* turn.c: stops a thread before a step, and passes the turn between it and the controller. */
+#include "runtime/stacks.h"
+#include "schedule/schedule.h"
+
+struct thread *serial_threads[SERIAL_THREADS];
+uint32_t serial_live;
+
+uint64_t serial_site_at(uint64_t pc) {
+    const struct module *module = module_at(pc);
+    return module ? module->site_prefix | (pc - module->start) : serial_site("", pc);
+}
+
+uint64_t serial_calling_site(const struct thread *self) {
+    for (const struct call_frame *frame = self->cpu.top; frame > self->frames; frame--) {
+        const struct call_site *site =
+            frame->tail_call ? (void *)(uint64_t)frame->tail_call : frame->site;
+        if ((site->mode & MODE_KIND) == MODE_PROGRAM)
+            return serial_site_at(site->guest_return - 1);
+    }
+    return 0;
+}
+
+static __attribute__((noinline)) uint64_t value_at(struct thread *self, uint64_t address,
+                                                   uint32_t size) {
+    volatile uint64_t value = 0;
+    if (size <= sizeof value)
+        UNLESS_FAULTING(self) memcpy((void *)&value, (const void *)address, size);
+    return value;
+}
+
+/* What it waits on may have been unmapped; then let it go on, and fault itself. */
+static __attribute__((noinline)) bool is_ready(struct thread *self, const struct thread *thread) {
+    const struct step *step = &thread->serial.step;
+    volatile bool ready = true;
+    if (step->is_ready)
+        UNLESS_FAULTING(self) ready = step->is_ready(thread, step);
+    return ready;
+}
+
+static bool is_access(uint8_t kind) {
+    return kind == STEP_READ || kind == STEP_WRITE || kind == STEP_ATOMIC;
+}
+
+static uint32_t choices_of(const struct step *step) {
+    uint32_t waiters = 0;
+    if (step->kind == STEP_SIGNAL && !step->detail)
+        EACH_SERIAL_THREAD(thread) waiters += thread->serial.condition == step->object;
+    return MAX(waiters, 1);
+}
+
+static void update_entry(struct thread *self, const struct thread *thread) {
+    const struct step *step = &thread->serial.step;
+    struct serial_thread *entry = thread->serial.entry;
+    if (is_ready(self, thread) || thread->cpu.attention)
+        entry->wakes = WAKE_PROCEED;
+    else
+        entry->wakes = (step->deadline ? WAKE_TIMEOUT : 0) | (step->external ? WAKE_EXTERNAL : 0) |
+                       (step->kind == STEP_WAKE ? WAKE_SPURIOUS : 0);
+    entry->choices = choices_of(step);
+    if (is_access(step->kind))
+        entry->value = value_at(self, step->object, step->size);
+}
+
+void serial_pass_turn(enum turn turn) {
+    atomic_store(&process.serial->turn, turn);
+    futex_wake(&process.serial->turn);
+}
+
+static void yield_to_controller(struct thread *self) {
+    EACH_SERIAL_THREAD(thread) update_entry(self, thread);
+    serial_pass_turn(TURN_CONTROLLER);
+}
+
+static unsigned await_grant(struct thread *self) {
+    struct serial_thread *entry = self->serial.entry;
+    for (;;) {
+        uint32_t wake = atomic_exchange(&entry->granted, 0);
+        if (!wake) {
+            SYS(futex, &entry->granted, FUTEX_WAIT, 0);
+        } else if (wake == WAKE_EXTERNAL) {
+            futex_wait(&entry->granted, 0, 1);
+            yield_to_controller(self);
+        } else {
+            process.serial->last_thread = (uint32_t)(entry - process.serial->threads);
+            serial_refresh_points();
+            return wake;
+        }
+    }
+}
+
+static void describe(struct thread *self) {
+    const struct step *step = &self->serial.step;
+    struct serial_thread *entry = self->serial.entry;
+    entry->kind = step->kind;
+    entry->flags = step->flags;
+    entry->size = step->size;
+    entry->object = step->object;
+    entry->detail = step->detail;
+    entry->deadline = step->deadline;
+    entry->site = step->site ?: serial_calling_site(self);
+    entry->pc = step->pc;
+    entry->registers = step->pc ? (uint64_t)self->cpu.registers : 0;
+    entry->value_after = value_at(self, self->serial.accessed, self->serial.accessed_size);
+    entry->stack = 0;
+    if (process.serial->wants_stacks) {
+        bool is_instruction = step->site && step->pc;
+        uint32_t context = stack_context(self);
+        entry->stack = stack_announce(is_instruction ? stack_push(context, step->pc) : context);
+    }
+}
+
+static bool always_asks(uint8_t kind) {
+    return kind == STEP_YIELD || kind == STEP_END || kind == STEP_EXIT || kind == STEP_CRASH;
+}
+
+unsigned serial_step(struct thread *self, struct step step) {
+    struct serial *serial = process.serial;
+    self->serial.step = step;
+    self->cpu.patience = STEP_PATIENCE;
+    self->serial.entry->choice = 0;
+    bool ready = is_ready(self, self);
+    if (ready && serial_live == 1 && step.kind != STEP_EXIT && step.kind != STEP_CRASH)
+        return WAKE_PROCEED;
+    unsigned wake = WAKE_PROCEED;
+    if (ready && serial->budget && !always_asks(step.kind)) {
+        serial->budget--;
+    } else {
+        describe(self);
+        yield_to_controller(self);
+        wake = await_grant(self);
+    }
+    serial->steps++;
+    self->serial.clock_readings = 0;
+    self->serial.accessed = step.object;
+    self->serial.accessed_size = is_access(step.kind) ? step.size : 0;
+    if (wake == WAKE_TIMEOUT)
+        serial->now = MAX(serial->now, step.deadline);
+    return wake == WAKE_PROCEED && self->cpu.attention && !is_ready(self, self) ? WAKE_INTERRUPTED
+                                                                                : wake;
+}
+
+void serial_admit(struct thread *thread, const struct thread *creator) {
+    struct serial *serial = process.serial;
+    uint32_t index = 0;
+    while (index < SERIAL_THREADS && serial_threads[index])
+        index++;
+    if (index == SERIAL_THREADS)
+        give_up("a serial run can have at most 4096 threads at once");
+    serial_threads[index] = thread;
+    serial_live++;
+    serial->thread_limit = MAX(serial->thread_limit, index + 1);
+    serial->threads[index] =
+        (struct serial_thread){.id = thread->id,
+                               .creator = creator ? creator->id : 0,
+                               .tid = thread->tid,
+                               .live = true,
+                               .kind = STEP_START,
+                               .object = thread->id,
+                               .site = creator ? serial_calling_site(creator) : 0};
+    thread->serial =
+        (struct thread_serial){.entry = &serial->threads[index], .step.kind = STEP_START};
+    thread->cpu.patience = STEP_PATIENCE;
+}
+
+void serial_dismiss(struct thread *thread) {
+    thread->serial.entry->live = false;
+    serial_threads[thread->serial.entry - process.serial->threads] = NULL;
+    thread->serial.entry = NULL;
+    serial_live--;
+}
+
+void serial_begin(struct thread *self, uint64_t pc) {
+    self->serial.entry->pc = pc;
+    self->serial.entry->registers = (uint64_t)self->cpu.registers;
+    await_grant(self);
+    process.serial->steps++;
+}
+
+/* The kernel would tell joiners at a time of its own choosing, so we do. Only the kernel can hand
+ * on the robust mutexes of a thread that ends with some; its joiner then waits for that. */
+static void wake_joiners(struct thread *self) {
+    const struct robust_list_head *robust = NULL;
+    SYS(get_robust_list, 0, &robust, &(size_t){0});
+    if (!self->serial.tid_address || (robust && robust->list.next != &robust->list))
+        return;
+    SYS(set_robust_list, NULL, sizeof *robust);
+    SYS(set_tid_address, NULL);
+    UNLESS_FAULTING(self) * (volatile int32_t *)self->serial.tid_address = 0;
+    serial_futex_wake(self->serial.tid_address, INT32_MAX);
+}
+
+void serial_end(struct thread *self) {
+    wake_joiners(self);
+    serial_dismiss(self);
+    yield_to_controller(self);
+}
