@@ -67,8 +67,9 @@ Test(install, pkg_config_finds_the_header) {
 
 Test(install, the_manual_has_every_command_and_option) {
     install();
-    struct result page = execute("groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rHY=0",
-                                 "-rLL=200n", PREFIX "/share/man/man1/unravel.1");
+    const char *path = PREFIX "/share/man/man1/unravel.1";
+    struct result page =
+        execute("groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rHY=0", "-rLL=200n", path);
     cr_assert_str_empty(page.err);
     assert_holds(page.out, WORDS("unravel run [OPTION...]", "unravel dump [OPTION...]",
                                  "-o, --output=FILE", "--since=SECONDS", "count notes as errors",

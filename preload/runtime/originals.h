@@ -12,8 +12,8 @@ struct original {
 
 extern struct original __start_unravel_originals[], __stop_unravel_originals[];
 
-#define EACH_ORIGINAL(original)                                 \
-    for (struct original *original = __start_unravel_originals; \
+#define EACH_ORIGINAL(original)                                    \
+    for (struct original * (original) = __start_unravel_originals; \
          (original) < __stop_unravel_originals; (original)++)
 
 /* A function that the translator replaces, depending on who calls it. NULL leaves the call alone.
@@ -27,9 +27,9 @@ struct wrapper {
 
 extern struct wrapper __start_unravel_wrappers[], __stop_unravel_wrappers[];
 
-#define EACH_WRAPPER(wrapper)                                                                     \
-    for (struct wrapper *wrapper = __start_unravel_wrappers; (wrapper) < __stop_unravel_wrappers; \
-         (wrapper)++)
+#define EACH_WRAPPER(wrapper)                                   \
+    for (struct wrapper * (wrapper) = __start_unravel_wrappers; \
+         (wrapper) < __stop_unravel_wrappers; (wrapper)++)
 
 /* Interceptors can run before the library's constructor, so any of them may call this. */
 void originals_resolve(void);

@@ -123,7 +123,7 @@ void shadow_give_way(struct range range) {
 static void each_stretch(struct range range, void (*visit)(struct range, bool, void *),
                          void *context) {
     const uint64_t span = (uint64_t)WORDS_PER_PAGE * WORD_BYTES;
-    unsigned char resident[RESIDENCY_BATCH];
+    unsigned char resident[RESIDENCY_BATCH] = {0};
     struct range stretch = {range.start, range.start};
     bool present = false;
     for (uint64_t at = round_down(range.start, span); at < range.end;) {

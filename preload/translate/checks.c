@@ -211,7 +211,7 @@ static void emit_check(struct generator *generator, struct operand operand, uint
     }
     struct site *site = site_new(generator->instruction->pc, operand.size, operand.flags);
     enum reg cell = registers_borrow(generator, ~address_registers(&operand));
-    uint8_t *misses[WIDEST_INLINE / WORD_BYTES];
+    uint8_t *misses[WIDEST_INLINE / WORD_BYTES] = {0};
     unsigned miss_count = 1;
     bool is_inline = operand.size <= WIDEST_INLINE && !(operand.size & (operand.size - 1));
     bool constant = operand.absolute && operand.size <= WORD_BYTES;

@@ -48,7 +48,7 @@ static uint64_t socket_object(uint64_t fd, uint64_t inode) {
 }
 
 static uint64_t identify(uint64_t fd) {
-    struct stat status;
+    struct stat status = {0};
     if (SYS(fstat, fd, &status) < 0)
         return 0;
     switch (status.st_mode & S_IFMT) {
@@ -76,7 +76,7 @@ uint64_t descriptor_object(uint64_t fd) {
 }
 
 uint64_t descriptor_file_object(uint64_t fd) {
-    struct stat status;
+    struct stat status = {0};
     return SYS(fstat, fd, &status) < 0 ? 0 : object_for(S_IFREG, status.st_ino);
 }
 
@@ -104,7 +104,7 @@ void descriptors_closed(uint64_t first, uint64_t last) {
 }
 
 void descriptors_pair(int first, int second) {
-    struct stat ends[2];
+    struct stat ends[2] = {0};
     if (SYS(fstat, first, &ends[0]) < 0 || SYS(fstat, second, &ends[1]) < 0)
         return;
     lock_take(&descriptors_lock);

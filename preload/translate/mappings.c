@@ -47,7 +47,7 @@ long mappings_perform(struct syscall *call) {
     long result = guest_syscall(call->number, arguments);
     if (system_failed(result))
         return result;
-    struct shmid_ds segment;
+    struct shmid_ds segment = {0};
     switch (call->number) {
     case SYS_mmap:
         /* What is unmapped has no cells, unless it was a stack or went by mremap. */

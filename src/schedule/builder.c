@@ -100,12 +100,13 @@ void schedule_builder_unseen_steps(struct schedule_builder *builder, uint64_t co
 }
 
 static void number_children(GArray *threads) {
-    g_autofree uint32_t *children = g_new0(uint32_t, threads->len);
+    uint32_t *children = g_new0(uint32_t, threads->len);
     for (guint id = 1; id < threads->len; id++) {
         struct schedule_thread *thread = &g_array_index(threads, struct schedule_thread, id);
         if (thread->ordinal)
             thread->ordinal = ++children[thread->creator];
     }
+    g_free(children);
 }
 
 static void keep_place(struct schedule *schedule, struct locator *locator, uint64_t site) {
