@@ -4,7 +4,7 @@
 
 #include "runtime/modules.h"
 
-enum { MEMO_BITS = 12, LOGGED_BITS = 9, READER_PAGE_BITS = 10, ACQUIRED_BITS = 5 };
+enum { MEMO_BITS = 13, LOGGED_BITS = 9, READER_PAGE_BITS = 10, ACQUIRED_BITS = 5 };
 
 /* A remembered answer of shape_after(). */
 struct memo {

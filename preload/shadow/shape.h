@@ -99,13 +99,15 @@ ALWAYS_INLINE struct question question_of(uint32_t shape, uint32_t filter, unsig
                                  (access.flags & (ACCESS_WORD | ACCESS_ATOMIC)) << 8};
 }
 
-ALWAYS_INLINE struct memo *memo_for(struct thread *self, struct question question) {
-    return &self->caches.memo[hash_bits(
-        question.origin + question.situation + (question.situation >> 29), MEMO_BITS)];
-}
-
 ALWAYS_INLINE bool memo_answers(const struct memo *memo, struct question question) {
     return memo->origin == question.origin && memo->situation == question.situation;
+}
+
+/* Two memos share a cache line. Returns the second unless the first answers. */
+ALWAYS_INLINE struct memo *memo_for(struct thread *self, struct question question) {
+    uint64_t mixed = question.origin + question.situation + (question.situation >> 29);
+    struct memo *first = &self->caches.memo[2 * hash_bits(mixed, MEMO_BITS - 1)];
+    return LIKELY(memo_answers(first, question)) ? first : first + 1;
 }
 
 ALWAYS_INLINE struct memo *shape_after(struct thread *self, uint32_t shape, uint32_t filter,
@@ -114,6 +116,8 @@ ALWAYS_INLINE struct memo *shape_after(struct thread *self, uint32_t shape, uint
     struct question question = question_of(shape, filter, relation, access);
     struct memo *memo = memo_for(self, question);
     if (UNLIKELY(!memo_answers(memo, question))) {
+        memo--;
+        memo[1] = memo[0];
         memo->origin = question.origin;
         memo->situation = question.situation;
         shape_compute(memo, shape, filter, relation, access);

@@ -122,23 +122,33 @@ static enum outcome make_room(struct draft *draft, unsigned relation, struct acc
     return OLDER_FROM_CURRENT;
 }
 
-/* Blurred entries lose their stacks and odd shapes, and older ones are merged. */
-static void coarsen(struct draft *draft, uint32_t stack) {
-    for (unsigned i = 0; i < draft->count; i++) {
-        struct shape_entry *entry = &draft->entries[i];
-        if (!(entry->flags & ACCESS_BLURRED))
-            continue;
-        entry->bytes = entry->older ? whole_halves(entry->bytes) : ALL_BYTES;
-        if (!entry->older)
-            *entry = (struct shape_entry){stack, entry->bytes,
-                                          (entry->flags & ACCESS_WRITE) | ACCESS_WORD |
-                                              ACCESS_BLURRED | ACCESS_NEARBY,
-                                          false};
-    }
+static bool is_odd(const struct shape_entry *entry) {
+    return !entry->bytes || entry->bytes != whole_halves(entry->bytes);
+}
+
+/* Keeps hot shapes few. This thread's blurred entries lose their stacks and bytes, and where a word
+ * is used in odd pieces, its older reads are blurred too. */
+static void coarsen(struct draft *draft, uint32_t stack, bool older_is_own) {
     bool odd = false;
+    uint8_t blurred = 0;
     for (unsigned i = 0; i < draft->count; i++)
-        odd |= !draft->entries[i].bytes ||
-               draft->entries[i].bytes != whole_halves(draft->entries[i].bytes);
+        odd |= is_odd(&draft->entries[i]) || draft->entries[i].flags & ACCESS_BLURRED;
+    unsigned kept = 0;
+    for (unsigned i = 0; i < draft->count; i++) {
+        struct shape_entry entry = draft->entries[i];
+        bool old_read = entry.older && older_is_own && !is_write(&entry);
+        if ((old_read && odd) || (!entry.older && entry.flags & ACCESS_BLURRED)) {
+            blurred |= ACCESS_BLURRED | (entry.flags & ACCESS_WRITE);
+            continue;
+        }
+        if (entry.flags & ACCESS_BLURRED && older_is_own)
+            entry = (struct shape_entry){stack, ALL_BYTES, entry.flags | ACCESS_NEARBY, true};
+        draft->entries[kept++] = entry;
+    }
+    draft->count = kept;
+    if (blurred)
+        draft->entries[draft->count++] =
+            (struct shape_entry){stack, ALL_BYTES, blurred | ACCESS_WORD | ACCESS_NEARBY, false};
     draft_merge(draft, odd);
 }
 
@@ -193,8 +203,11 @@ void shape_compute(struct memo *memo, uint32_t shape, uint32_t filter, unsigned 
     uint32_t stack = access_stack(&access);
     draft.entries[draft.count++] = (struct shape_entry){
         stack, relation & BYTES_LEFT_OUT ? 0 : access.bytes, access.flags, false};
+    bool older_is_foreign =
+        memo->outcome != OLDER_GONE &&
+        relation & (memo->outcome == OLDER_STAYS ? OLDER_IS_FOREIGN : CURRENT_IS_FOREIGN);
     if (relation & SITE_IS_HOT)
-        coarsen(&draft, stack);
+        coarsen(&draft, stack, !older_is_foreign);
     else
         draft_merge(&draft, false);
     if (draft.count > SHAPE_ENTRIES && !(relation & SITE_IS_HOT)) {
@@ -202,8 +215,7 @@ void shape_compute(struct memo *memo, uint32_t shape, uint32_t filter, unsigned 
         return;
     }
     memo->history = shape_of(&draft);
-    if (memo->outcome != OLDER_GONE &&
-        relation & (memo->outcome == OLDER_STAYS ? OLDER_IS_FOREIGN : CURRENT_IS_FOREIGN))
+    if (older_is_foreign)
         memo->history |= foreign_bits(&draft, relation, access);
     memo->uncovered = uncovered_bits(&draft, access);
 }

@@ -1,0 +1,3 @@
+/* Short critical sections among many threads. */
+#define THREADS 128
+#include "sections.c"
