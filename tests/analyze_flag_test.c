@@ -180,3 +180,10 @@ Test(flag, one_plain_word_among_many_atomic_ones_is_reported) {
     }
     cr_assert_eq(expect_only(FINDING_DATA_RACE, SEVERITY_ERROR)->location.address, DATA + 8 * 70);
 }
+
+Test(flag, a_blurred_record_does_not_excuse_the_exact_one_beside_it) {
+    struct touch exact = touch(1, STORE, 1);
+    take_over(touch(1, STORE | ACCESS_BLURRED, 1), 2, LOAD, 2, DATA);
+    take_over(exact, 2, LOAD, 2, DATA);
+    expect_only(FINDING_DATA_RACE, SEVERITY_ERROR);
+}

@@ -1,5 +1,5 @@
 /* What the labels of tests/programs/regress cannot say: which findings are notes, and how many. */
-#include "support/programs.h"
+#include "support/labels.h"
 
 #define PROGRAM(name) "tests/programs/regress/" name
 
@@ -28,6 +28,15 @@ Test(regress, one_copy_is_one_finding_only_in_stripped_code) {
 
 Test(regress, one_flag_is_one_note_in_stripped_code) {
     assert_races(compile(PROGRAM("flag_with_many_readers.c"), "-O2 -s"), 0, 1);
+}
+
+Test(regress, a_race_on_an_object_of_a_library_is_shown) {
+    struct result result = monitor(compile_labelled(PROGRAM("shared_table.c"), 2));
+    cr_assert(first_finding(result.report, "data-race", "note"), "%s", report_text(result.report));
+}
+
+Test(regress, a_lone_writer_in_stripped_code_is_a_note) {
+    assert_races(compile(PROGRAM("relaxed_progress.c"), "-O2 -s"), 0, 1);
 }
 
 Test(regress, the_sync_level_cannot_tell_that_a_lock_was_used_too_early) {

@@ -51,7 +51,8 @@ static const struct hook hooks[] = {
      "atof qsort qsort_r bsearch lfind lsearch tsearch tfind tdelete twalk insque remque strdup "
      "strndup strtok strtok_r strsep strcoll strxfrm strcasestr memmem memccpy bcopy bzero "
      "explicit_bzero "
-     "__explicit_bzero_chk swab wmemcpy wmemmove rand_r erand48 nrand48 jrand48 inet_ntop "
+     "__explicit_bzero_chk swab wmemcpy wmemmove wcsncpy wcscat wcsncat wcsdup rand_r erand48 "
+     "nrand48 jrand48 inet_ntop "
      "inet_pton read pread readv preadv preadv2 __read_chk __pread_chk __pread64_chk recv recvfrom "
      "recvmsg __recv_chk __recvfrom_chk write pwrite writev pwritev pwritev2 send sendto sendmsg "
      "eventfd_read syscall",

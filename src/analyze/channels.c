@@ -82,8 +82,10 @@ void channels_on_destroy(struct process *process, struct thread *thread,
                          const struct event *event) {
     enum object_type type = object_type_of(event->flags);
     const struct channel *channel = channel_find(process, event->object, type);
-    if (channel && channel->type == OBJECT_CONDITION && channel->condition.waiters)
+    if (channel && channel->type == OBJECT_CONDITION && channel->condition.waiters) {
         misuse_destroy_awaited(process, thread, event, channel);
+        thread_block(thread, event, event->flags); /* glibc waits for the waiters to leave */
+    }
     /* Other processes may have completed the round. */
     if (channel && channel->type == OBJECT_BARRIER && channel->barrier.round &&
         channel->barrier.count && !(event->flags & SYNC_EXTERNAL))

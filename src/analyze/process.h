@@ -32,6 +32,11 @@ struct thread {
     struct history snapshots;
     struct lasting_order lasting;
     uint64_t nested_at; /* the time of its latest nested acquisition */
+    /* races.c: its latest edge from a blurred write */
+    struct blurred_edge {
+        const struct thread *writer;
+        uint64_t object, position, known_before;
+    } blurred;
     /* flags.c */
     struct unproven_edges *unproven;
     /* locks.c */

@@ -88,6 +88,15 @@ static void report(struct process *process, const struct event *handover) {
         race_describe(process, &cause->finding, handover, UINT64_MAX);
 }
 
+/* One load may meet a blurred record and exact ones. The edge from the first must not excuse them.
+ */
+static bool repeats_blurred(const struct thread *thread, const struct thread *earlier,
+                            const struct event *handover) {
+    const struct blurred_edge *edge = &thread->blurred;
+    return edge->writer == earlier && edge->object == handover->object &&
+           edge->position == handover->position;
+}
+
 static void on_unordered(struct process *process, struct thread *thread,
                          const struct thread *earlier, uint64_t time, const struct event *event) {
     uint8_t first = event->earlier.flags;
@@ -105,6 +114,9 @@ static void on_unordered(struct process *process, struct thread *thread,
         report(process, event);
     if (!carries_order(first, second))
         return;
+    if (first & ACCESS_BLURRED && !repeats_blurred(thread, earlier, event))
+        thread->blurred = (struct blurred_edge){earlier, event->object, event->position,
+                                                tree_get(thread->clock.tree, earlier->clock.slot)};
     struct clock clock = order_recall(process, thread, earlier, time);
     if (unproven)
         flags_acquire_unproven(process, thread, &clock, event);
@@ -123,7 +135,8 @@ void races_on_handover(struct process *process, struct thread *thread, const str
     uint64_t time = access_time(earlier, event->earlier.position);
     if (earlier->joined) /* a blurred position may lie past its end, in its successor's times */
         time = MIN(time, earlier->clock.time);
-    if (!clock_knows(&thread->clock, earlier->clock.slot, time))
+    if (!clock_knows(&thread->clock, earlier->clock.slot, time) ||
+        (repeats_blurred(thread, earlier, event) && time > thread->blurred.known_before))
         on_unordered(process, thread, earlier, time, event);
     else if (process->words.count)
         flags_on_ordered(process, thread, earlier->clock.slot, time, event);

@@ -116,24 +116,42 @@ static bool is_users_line(const struct symbol_site *site) {
     return site && site->frames->line && !site->frames->library;
 }
 
-/* Whether the race is a system library's own, which its user can do nothing about. libgomp has one
- * when it reuses a team, and libstdc++ in the caches of its locale, partly in inlined code. */
-static bool is_private_to_runtime(struct symbols *symbols, const struct location *location,
-                                  const struct side sides[2]) {
+/* The system library that made the access, itself or by calling free. */
+static const char *runtime_of(const struct side *side) {
+    bool frees = side->flags & ACCESS_FREE && side->site && side->site->kind == CODE_SYSTEM;
+    return frees ? side->site->frames->module : side->runtime;
+}
+
+/* Lowers the verdict on a system library's race with itself, which its user can do nothing about.
+ * libgomp has some when it reuses a team or ends a task group, and libstdc++ in its locale's
+ * caches, partly in inlined code. Where both threads called the library, they may have shared one
+ * of its objects, so two writers or a free are still shown. */
+static enum verdict within_runtime(struct symbols *symbols, const struct finding *race,
+                                   const struct side sides[2], struct grade *grade) {
+    const struct location *location = &race->location;
     if (location->kind == LOCATION_GLOBAL &&
         symbols_site(symbols, location->global)->kind == CODE_SYSTEM)
-        return !is_users_line(sides[0].site) && !is_users_line(sides[1].site);
-    const char *runtime = sides[0].runtime;
-    if (!runtime || runtime != sides[1].runtime)
-        return false;
+        return is_users_line(sides[0].site) || is_users_line(sides[1].site) ? grade->verdict
+                                                                            : VERDICT_IN_RUNTIME;
+    const char *runtime = runtime_of(&sides[0]);
+    if (!runtime || runtime != runtime_of(&sides[1]))
+        return grade->verdict;
     for (unsigned i = 0; i < 2; i++)
         if (!find_site(symbols, sides[i].stack, CODE_ORDINARY, CODE_ORDINARY))
-            return true;
+            return VERDICT_IN_RUNTIME;
     const struct symbol_site *allocator =
         location->kind == LOCATION_HEAP
             ? find_site(symbols, location->allocated_at, CODE_SYSTEM, CODE_ORDINARY)
             : NULL;
-    return allocator && allocator->frames->module == runtime;
+    if (!allocator || allocator->frames->module != runtime)
+        return grade->verdict;
+    uint8_t both = sides[0].flags & sides[1].flags;
+    bool contested = both & ACCESS_WORD && both & ACCESS_WRITE && race->severity == SEVERITY_ERROR;
+    if (!contested && !((sides[0].flags | sides[1].flags) & ACCESS_FREE))
+        return VERDICT_IN_RUNTIME;
+    grade->excuse = "both are inside one library, which is at fault unless the threads share one "
+                    "of its objects";
+    return VERDICT_NOTE;
 }
 
 /* A destructor begins by storing its class's table of virtual functions. For the object's own class
@@ -175,13 +193,13 @@ struct grade grade_race(struct symbols *symbols, const struct finding *race) {
         grade.atomic[i] = sides[i].evidence == EVIDENCE_ATOMIC;
     }
     grade.verdict = judge(race, sides, &grade);
-    if (grade.verdict >= VERDICT_NOTE && is_private_to_runtime(symbols, &race->location, sides))
-        grade.verdict = VERDICT_IN_RUNTIME;
+    if (grade.verdict != VERDICT_SILENT)
+        grade.verdict = within_runtime(symbols, race, sides, &grade);
     if (grade.verdict == VERDICT_ERROR && (restores_own_class(symbols, race, &sides[0]) ||
-                                           restores_own_class(symbols, race, &sides[1]))) {
-        grade.unproven = false;
+                                           restores_own_class(symbols, race, &sides[1])))
         grade.excuse = "the destructor seems only to store the class that the object already has";
-    }
+    if (sides[0].flags & ACCESS_BLURRED)
+        grade.excuse = "only roughly when and where the first happened is known";
     if (grade.verdict == VERDICT_ERROR && (race->severity == SEVERITY_NOTE || grade.excuse))
         grade.verdict = VERDICT_NOTE;
     return grade;
