@@ -66,11 +66,8 @@ function enter_cache
  * its helper, and keeps every register. */
 .macro thunk name, helper, keeps_flags
 function \name
-    .if \keeps_flags
     pushfq
-    .else
-    lea -8(%rsp), %rsp
-    .endif
+    cld
     .irp reg, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11
     push %\reg
     .endr
@@ -84,7 +81,10 @@ function \name
     .if \keeps_flags
     popfq
     .else
-    lea 8(%rsp), %rsp
+    testb $4, 1(%rsp) /* popfq is slow, and only the direction flag matters */
+    jz 1f
+    std
+1:  lea 8(%rsp), %rsp
     .endif
     ret
 .endm
