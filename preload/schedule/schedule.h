@@ -19,7 +19,7 @@ extern struct thread *serial_threads[SERIAL_THREADS];
 extern uint32_t serial_live;
 
 #define EACH_SERIAL_THREAD(each)                                         \
-    for (struct thread **slot_ = serial_threads, *each;                  \
+    for (struct thread **slot_ = serial_threads, *(each);                \
          slot_ < serial_threads + process.serial->thread_limit; slot_++) \
         if (((each) = *slot_))
 
