@@ -81,6 +81,9 @@ enum event_trait {
     X(EV_ACQUIRE, 32, "acquire", TRAIT_ORDERED)                                                   \
     /* An operation on a word known to synchronise. flags: enum atomic_flag. size: bytes. */      \
     X(EV_ATOMIC, 33, "atomic", TRAIT_ORDERED)                                                     \
+    /* An atomic operation or fence whose memory order is known. flags: enum atomic_flag. size:   \
+     * bytes. arg: how many later stores a load did not see. */                                   \
+    X(EV_WRAPPED, 36, "wrapped", TRAIT_ORDERED)                                                   \
     /* This thread touched bytes whose earlier access, by another thread, conflicts. object and   \
      * size: the common bytes, within one aligned 8-byte word. flags: enum access_flag, and the   \
      * same for the earlier access. A pair of stacks and positions may be logged for its first    \
@@ -165,7 +168,16 @@ enum atomic_flag_bit {
     ATOMIC_RELEASES = 2, /* adds to the word's clock, and so continues a release sequence */
     ATOMIC_REPLACES = 4, /* with ATOMIC_RELEASES: a store, whose clock replaces the word's */
     ATOMIC_FRESH = 8,    /* the word has just become known: forget what lived at this address */
+    /* EV_WRAPPED only. One that neither loads nor stores is a fence. */
+    ATOMIC_LOADS = 16,
+    ATOMIC_STORES = 32,
+    ATOMIC_SEQ_CST = 64,
+    ATOMIC_LINGERS = 128, /* a later load may still read what this store overwrites */
+    ATOMIC_ORDER = ATOMIC_ACQUIRES | ATOMIC_RELEASES | ATOMIC_SEQ_CST
 };
+
+/* A load reads one of this many latest stores. */
+enum { STORES_KEPT = 8 };
 
 enum access_flag {
     ACCESS_WRITE = 1,

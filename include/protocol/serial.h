@@ -49,6 +49,10 @@ enum { SERIAL_THREADS = 4096, SERIAL_SITE_BITS = 16, SERIAL_LEARNED = 1024, SERI
 #define STEP_AS_ENUM(id, name) id,
 enum step_kind { STEP_KINDS(STEP_AS_ENUM) STEP_KIND_COUNT };
 
+/* In the `detail` of an access: it is a wrapped atomic, and the low byte is its ATOMIC_ORDER. Every
+ * fence is a STEP_ATOMIC on one byte of the monitor's. */
+enum { STEP_WRAPPED = 1 << 8, STEP_FENCE = 1 << 9 };
+
 enum wake {
     WAKE_PROCEED = 1,  /* the step can be taken now; also when a signal has come for the thread */
     WAKE_TIMEOUT = 2,  /* moves time to `deadline`. It is how a sleep ends */

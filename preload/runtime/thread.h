@@ -45,8 +45,9 @@ struct thread {
     uint64_t position_offset; /* position - moment */
     uint32_t id;
     int32_t tid;
-    volatile bool busy;  /* inside the runtime; a signal handler must not enter it again */
-    bool borrows_memory; /* a vfork child: it logs nothing and leaves shared state alone */
+    volatile bool busy;       /* inside the runtime; a signal handler must not enter it again */
+    volatile bool in_wrapped; /* likewise, for wrapped.c */
+    bool borrows_memory;      /* a vfork child: it logs nothing and leaves shared state alone */
     uint32_t ignoring_reads, ignoring_writes, ignoring_sync;
     uint32_t spinlocks_held;
     uint32_t spare_lane, spare_lane_owner; /* those of the thread that this one joined last */

@@ -128,6 +128,38 @@ void shadow_atomic_end(struct thread *self, uint64_t wrote, struct site *site) {
             (struct cell){self->shadow.held_state, self->shadow.held_history});
 }
 
+static struct cell record_wrapped(struct thread *self, uint64_t address, const struct record *event,
+                                  struct site *site, struct cell cell) {
+    uint64_t word = round_down(address, WORD_BYTES);
+    bool stores = event->flags & ATOMIC_STORES;
+    struct access access = {site, stack_context(self),
+                            bytes_within_word(address, event->object + event->size - address),
+                            ACCESS_WORD | ACCESS_ATOMIC | (stores ? ACCESS_WRITE : 0)};
+    return (stores ? shared_write : shared_read)(self, word, &access,
+                                                 mark(word, access.bytes, cell));
+}
+
+void shadow_wrapped_end(struct thread *self, struct record event, struct site *site) {
+    struct cell *first = self->shadow.held;
+    self->shadow.held = NULL;
+    for (uint64_t word = round_down(event.object, WORD_BYTES) + WORD_BYTES;
+         word < event.object + event.size; word += WORD_BYTES)
+        cell_unlock(cell_of(word),
+                    record_wrapped(self, word, &event, site, cell_lock(cell_of(word))));
+    struct cell cell =
+        record_wrapped(self, event.object, &event, site,
+                       (struct cell){self->shadow.held_state, self->shadow.held_history});
+    struct split *split = cell_split(cell);
+    if (split->unannounced >> event.object % WORD_BYTES & 1)
+        event.flags |= ATOMIC_FRESH;
+    split->unannounced &= ~bytes_within_word(event.object, event.size);
+    if (!self->ignoring_sync)
+        log_record(self, event, NULL);
+    if (event.flags & (ATOMIC_STORES | ATOMIC_FRESH))
+        split->releases++;
+    cell_unlock(first, cell);
+}
+
 void shadow_futex(struct thread *self, uint64_t address, uint8_t order) {
     uint64_t word = round_down(address, WORD_BYTES);
     uint8_t bytes = bytes_within_word(address, sizeof(uint32_t));

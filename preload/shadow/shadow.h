@@ -64,6 +64,8 @@ void shadow_discard(uint64_t address, uint64_t size);
 /* Around a locked instruction. The word's cell is locked in between. */
 void shadow_atomic_begin(struct thread *self, uint64_t address, struct site *site);
 void shadow_atomic_end(struct thread *self, uint64_t wrote, struct site *site);
+/* In place of that end, for a wrapped atomic, whose event this logs. */
+void shadow_wrapped_end(struct thread *self, struct record event, struct site *site);
 /* The instruction faulted. */
 void shadow_atomic_cancel(struct thread *self);
 /* A futex word synchronises; `order` is ATOMIC_ACQUIRES or ATOMIC_RELEASES. */

@@ -9,6 +9,7 @@
 #include "analyze/races.h"
 #include "analyze/stacks.h"
 #include "analyze/threads.h"
+#include "analyze/wrapped.h"
 
 /* Far beyond any run, and small enough that a time cannot overflow. */
 #define POSITION_LIMIT ((uint64_t)1 << 60)
@@ -28,6 +29,7 @@ void analyzed_process_free(struct process *process) {
     flags_clear(process);
     locations_clear(process);
     stacks_clear(process);
+    wrapped_clear(process);
     channels_clear(process);
     locks_clear(process);
     threads_clear(process);
@@ -94,6 +96,8 @@ static void on_ordered(struct process *process, struct thread *thread, const str
     thread->blocking.active = false;
     if (event->kind == EV_ATOMIC)
         channels_on_atomic(process, thread, event);
+    else if (event->kind == EV_WRAPPED)
+        wrapped_on_event(process, thread, event);
     else if (event->kind >= EV_INIT)
         on_sync(process, thread, event);
     else

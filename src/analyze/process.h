@@ -39,6 +39,8 @@ struct thread {
     } blurred;
     /* flags.c */
     struct unproven_edges *unproven;
+    /* wrapped.c: its latest release fence, and what its next acquire fence will learn */
+    struct clock fenced, unfenced;
     /* locks.c */
     TAILQ_HEAD(hold_queue, hold) holds; /* the oldest first */
     struct history released;
@@ -86,6 +88,9 @@ struct process {
     /* channels.c */
     struct table channels;
     struct pool channel_pool;
+    /* wrapped.c */
+    struct table sequences;
+    struct pool sequence_pool, overwritten_pool;
     /* stacks.c */
     GTree *modules;
     struct table frames;

@@ -218,6 +218,8 @@ static struct evidence read_statement(struct symbols *symbols, const struct site
 struct evidence symbols_evidence(struct symbols *symbols, const struct access *access) {
     const struct site *site = (const struct site *)symbols_site(symbols, access->place);
     const struct symbol_frame *frame = site->shown.frames;
+    if (site->shown.kind == CODE_MONITOR && access->flags & ACCESS_ATOMIC) /* a wrapped one */
+        return (struct evidence){.kind = EVIDENCE_ATOMIC};
     /* What libc does to its caller's memory is never atomic. */
     if (site->shown.kind == CODE_LIBC || site->shown.kind == CODE_MONITOR)
         return (struct evidence){.kind = EVIDENCE_SURELY_PLAIN};

@@ -28,6 +28,7 @@ static const char *const templates[UINT8_MAX + 1] = {
     [EV_COND_SIGNAL] = "%O broadcast=%a",
     [EV_BARRIER_ARRIVE... EV_ACQUIRE] = "%O",
     [EV_ATOMIC] = "%x size=%s%A",
+    [EV_WRAPPED] = "%x size=%s%A stale=%a",
     [EV_HANDOVER] = "%x size=%s %H",
     [EV_ALLOC] = "%x length=%a",
     [EV_OBJECT_NAME] = "%x %t",
@@ -100,7 +101,9 @@ static void append_field(GString *out, char field, const struct event *event) {
         break;
     }
     case 'A':
-        append_bits(out, event->flags, NAMES("acquires", "releases", "replaces", "fresh"));
+        append_bits(out, event->flags,
+                    NAMES("acquires", "releases", "replaces", "fresh", "loads", "stores", "seq-cst",
+                          "lingers"));
         break;
     case 'C':
         append_bits(out, event->flags, NAMES("detached", "internal"));
