@@ -103,6 +103,6 @@ long serial_sync_step(struct thread *self, const struct syscall *call, uint64_t 
         self->serial.condition = 0;
     take_effect(self, &step);
     if (wake == WAKE_TIMEOUT)
-        return (uint64_t)time->tv_nsec >= NANOSECONDS ? EINVAL : ETIMEDOUT;
+        return time && (uint64_t)time->tv_nsec >= NANOSECONDS ? EINVAL : ETIMEDOUT;
     return cancelled ? ECANCELED : 0;
 }

@@ -83,7 +83,8 @@ static void serve(struct thread *self) {
             SYS(futex, &block->runs_requested, FUTEX_WAIT, served);
         warm_up();
         serial_refresh_points();
-        block->steps = block->now = block->budget = block->learned_count = block->unscheduled = 0;
+        block->steps = block->now = block->budget = block->learned_count = 0;
+        block->unscheduled = 0;
         long pid =
             clone_fork(self, &(struct syscall){SYS_clone,
                                                {CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | SIGCHLD,

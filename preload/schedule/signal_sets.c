@@ -18,7 +18,7 @@ struct signal_sets signal_sets_of(const struct thread *thread) {
     for (int32_t rest = thread->tid; rest; rest /= 10)
         *--first = (char)('0' + rest % 10);
     memmove(path + strlen("/proc/self/task/"), first, strlen(first) + 1);
-    char text[PAGE_BYTES];
+    char text[PAGE_BYTES] = "";
     long fd = SYS(open, path, O_RDONLY | O_CLOEXEC);
     long length = SYS(read, fd, text, sizeof text);
     SYS(close, fd);

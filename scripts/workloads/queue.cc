@@ -40,4 +40,6 @@ static uint64_t consume() {
     return counts.begin()->second;
 }
 
-WORKLOAD_MAIN(on_threads(2, [](void *index) { return index ? (produce(), nullptr) : (void *)consume(); }))
+WORKLOAD_MAIN(on_threads(2, [](void *index) {
+    return index ? (produce(), nullptr) : (void *)consume();
+}))
