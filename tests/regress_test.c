@@ -46,6 +46,10 @@ Test(regress, the_sync_level_cannot_tell_that_a_lock_was_used_too_early) {
     cr_assert_eq(count_findings(result.report, "data-race", NULL), 0);
 }
 
+Test(regress, the_readers_of_one_store_are_one_note_in_stripped_code) {
+    assert_races(compile(PROGRAM("relaxed_progress.c"), "-O2 -s -DON_HEAP"), 0, 1);
+}
+
 Test(regress, lock_orders_parted_by_a_condition_are_a_note) {
     struct result result = monitor(compile(PROGRAM("phases_by_condition.c"), "-O2"));
     assert_status(result, 0);

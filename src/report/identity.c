@@ -59,20 +59,28 @@ static bool has_line(const struct report_event *event) {
     return frame && frame->line;
 }
 
-/* Every nameless instruction that one call of memcpy or free races with is the same finding. */
+/* Without lines, a reader learns nothing from a note for each pair of moves. */
+static bool is_note_without_lines(const struct report_finding *finding) {
+    return !finding->cause && finding->event_count == 2 && finding->severity == SEVERITY_NOTE &&
+           !has_line(&finding->events[0]) && !has_line(&finding->events[1]);
+}
+
+static bool is_known_by_variable(const struct report_finding *finding) {
+    return is_note_without_lines(finding) && finding->object &&
+           finding->object->kind == LOCATION_GLOBAL;
+}
+
+/* Such a note is otherwise known by its write, or by the one access that is exact. And every
+ * nameless instruction that one call of memcpy or free races with is the same finding. */
 static bool is_absorbed(const struct report_finding *finding, unsigned index) {
+    if (is_note_without_lines(finding))
+        return finding->events[0].caveat ? index == 0
+                                         : strcmp(finding->events[index].action, "read") == 0;
     if (finding->cause || finding->event_count != 2)
         return false;
     const struct report_stack *stack = finding->events[index].stack;
     return stack->count && !stack->in_libc && !stack->frames[0]->function &&
            finding->events[!index].stack->in_libc;
-}
-
-/* Without lines, a reader learns nothing from a note for each pair of moves on one flag. */
-static bool is_known_by_variable(const struct report_finding *finding) {
-    return !finding->cause && finding->event_count == 2 && finding->severity == SEVERITY_NOTE &&
-           finding->object && finding->object->kind == LOCATION_GLOBAL &&
-           !has_line(&finding->events[0]) && !has_line(&finding->events[1]);
 }
 
 /* Programs wrap their lock calls, so for those the wrapper's callers count too. */
