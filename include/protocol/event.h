@@ -29,7 +29,7 @@ enum event_trait {
      * already defined). The address lies inside the instruction, also for a call. Ids are        \
      * sparse. The address belongs to the module that covers it at this point of the stream. */   \
     X(EV_FRAME, 4, "frame", TRAIT_DEFINITION)                                                     \
-    /* Something went unobserved. Text: one sentence that says what. */                           \
+    /* Something went unobserved. Text: one sentence that says what. flags: unobserved_flag. */   \
     X(EV_UNOBSERVED, 5, "unobserved", TRAIT_DEFINITION | TRAIT_TEXT)                              \
     /* object: nanoseconds since the run began. Later events happened no earlier than roughly     \
      * this. From the collector. */                                                               \
@@ -130,6 +130,10 @@ enum process_end {
 enum module_flag {
     MODULE_MAIN = 1,
     MODULE_MONITOR = 2 /* libunravel itself: its frames are never shown */
+};
+
+enum unobserved_flag {
+    UNOBSERVED_BEGINNING = 1 /* the trace is a window, which lacks the start of the run */
 };
 
 enum thread_flag {

@@ -53,12 +53,20 @@ enum step_kind { STEP_KINDS(STEP_AS_ENUM) STEP_KIND_COUNT };
  * fence is a STEP_ATOMIC on one byte of the monitor's. */
 enum { STEP_WRAPPED = 1 << 8, STEP_FENCE = 1 << 9 };
 
+/* Whether an interceptor asks for it. */
+static inline bool step_is_sync(uint8_t kind) {
+    return kind >= STEP_CREATE && kind <= STEP_ARRIVE;
+}
+
 enum wake {
     WAKE_PROCEED = 1,  /* the step can be taken now; also when a signal has come for the thread */
     WAKE_TIMEOUT = 2,  /* moves time to `deadline`. It is how a sleep ends */
     WAKE_SPURIOUS = 4, /* a wait on a condition returns with no signal */
     WAKE_EXTERNAL = 8, /* the outside world may end this wait. Granting it is no step: the thread
                         * naps for a real millisecond and brings the table up to date */
+    /* Never among `wakes`, but open to any step with SYNC_TRY: it fails as if its object were
+     * busy. A parallel run logs such a failure too late to say what was in the way. */
+    WAKE_GIVE_UP = 16,
 };
 
 struct serial_thread {
@@ -115,9 +123,10 @@ struct serial {
     /* The granted thread takes up to this many further steps without asking, while each can proceed
      * and is no yield, end, exit or crash. The process counts it down. */
     uint64_t budget;
+    bool asks_at_sync; /* the budget covers no step for which step_is_sync() */
 
     /* From the process. While a run has one thread, nothing is a step unless it must wait, or it
-     * is an exit or a crash. */
+     * is an exit, a crash, a system call, or a try or timed form. */
     uint64_t steps;               /* taken in this run */
     uint64_t now;                 /* virtual nanoseconds */
     uint32_t thread_limit;        /* no entry at or above this index is live */

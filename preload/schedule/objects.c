@@ -102,7 +102,9 @@ long serial_sync_step(struct thread *self, const struct syscall *call, uint64_t 
     if (step.kind == STEP_WAKE)
         self->serial.condition = 0;
     take_effect(self, &step);
-    if (wake == WAKE_TIMEOUT)
+    if (wake == WAKE_GIVE_UP && !time)
+        return EBUSY;
+    if (wake == WAKE_TIMEOUT || wake == WAKE_GIVE_UP)
         return time && (uint64_t)time->tv_nsec >= NANOSECONDS ? EINVAL : ETIMEDOUT;
     return cancelled ? ECANCELED : 0;
 }

@@ -78,6 +78,7 @@ static void serve(struct thread *self) {
     SYS(prctl, PR_SET_PDEATHSIG, SIGKILL);
     uint64_t signal_mask = set_signal_mask(UINT64_MAX);
     uint32_t served = block->runs_requested;
+    long controller = SYS(getppid, 0);
     for (serial_pass_turn(TURN_READY);; served++) {
         while (block->runs_requested == served)
             SYS(futex, &block->runs_requested, FUTEX_WAIT, served);
@@ -100,6 +101,7 @@ static void serve(struct thread *self) {
         serial_pass_turn(TURN_ENDED);
     }
     is_run = true;
+    SYS(prctl, PR_SET_PTRACER, controller); /* so that a debugger which it starts may attach */
     SYS(set_robust_list, robust_list, robust_bytes);
     SYS(prctl, PR_SET_PDEATHSIG, SIGKILL);
     set_signal_mask(signal_mask);

@@ -110,7 +110,14 @@ static void describe(struct thread *self) {
 }
 
 static bool always_asks(uint8_t kind) {
-    return kind == STEP_YIELD || kind == STEP_END || kind == STEP_EXIT || kind == STEP_CRASH;
+    return kind == STEP_YIELD || kind == STEP_END || kind == STEP_EXIT || kind == STEP_CRASH ||
+           (process.serial->asks_at_sync && step_is_sync(kind));
+}
+
+/* Whether a system call must wait differs from run to run, and a try form may be made to fail. */
+static bool is_step_when_alone(const struct step *step) {
+    return step->kind == STEP_EXIT || step->kind == STEP_CRASH || step->kind == STEP_SYSCALL ||
+           (step_is_sync(step->kind) && step->flags & SYNC_TRY);
 }
 
 unsigned serial_step(struct thread *self, struct step step) {
@@ -119,7 +126,7 @@ unsigned serial_step(struct thread *self, struct step step) {
     self->cpu.patience = STEP_PATIENCE;
     self->serial.entry->choice = 0;
     bool ready = is_ready(self, self);
-    if (ready && serial_live == 1 && step.kind != STEP_EXIT && step.kind != STEP_CRASH)
+    if (ready && serial_live == 1 && !is_step_when_alone(&step))
         return WAKE_PROCEED;
     unsigned wake = WAKE_PROCEED;
     if (ready && serial->budget && !always_asks(step.kind)) {
@@ -133,7 +140,7 @@ unsigned serial_step(struct thread *self, struct step step) {
     self->serial.clock_readings = 0;
     self->serial.accessed = step.object;
     self->serial.accessed_size = is_access(step.kind) ? step.size : 0;
-    if (wake == WAKE_TIMEOUT)
+    if (wake == WAKE_TIMEOUT || wake == WAKE_GIVE_UP)
         serial->now = MAX(serial->now, step.deadline);
     return wake == WAKE_PROCEED && self->cpu.attention && !is_ready(self, self) ? WAKE_INTERRUPTED
                                                                                 : wake;

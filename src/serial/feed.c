@@ -67,7 +67,8 @@ static uint32_t renumber(const struct feed *feed, uint64_t process) {
 static bool note(struct feed *feed, const struct event *event) {
     if (event->kind == EV_PROCESS_START) {
         note_start(feed, event);
-    } else if (event->kind == EV_MODULE && event->process == feed->first) {
+    } else if (event->kind == EV_MODULE &&
+               (event->process == feed->server || event->process == feed->image)) {
         keep_module(feed, event);
     } else if (event->kind == EV_PROCESS_END) {
         g_hash_table_remove(feed->children, GUINT_TO_POINTER(event->process));

@@ -200,7 +200,7 @@ const struct stop *session_start(struct session *session, const struct run_optio
 
 const struct stop *session_grant(struct session *session, struct grant grant, GError **error) {
     const struct standing *thread = grant.thread;
-    g_assert(thread->wakes & grant.wake && grant.choice < thread->choices);
+    g_assert(may_grant(thread, grant.wake) && grant.choice < thread->choices);
     struct serial *control = session->server.control;
     struct serial_thread *entry = &control->threads[thread->entry];
     entry->choice = grant.choice;
@@ -274,6 +274,10 @@ void session_stop_everywhere(struct session *session, bool everywhere) {
     struct serial *control = session->server.control;
     control->sites_generation += control->stops_everywhere != everywhere;
     control->stops_everywhere = everywhere;
+}
+
+void session_ask_at_sync(struct session *session, bool asks) {
+    session->server.control->asks_at_sync = asks;
 }
 
 void session_want_stacks(struct session *session, bool wanted) {

@@ -90,6 +90,11 @@ struct grant {
     uint64_t budget; /* further steps that it may take unasked; `steps` tells how many it took */
 };
 
+static inline bool may_grant(const struct standing *thread, enum wake wake) {
+    return wake == WAKE_GIVE_UP ? step_is_sync(thread->kind) && thread->flags & SYNC_TRY
+                                : thread->wakes & wake;
+}
+
 struct session;
 
 /* Starts the program, which waits before its constructors. A process has one session at a time. */
@@ -112,6 +117,7 @@ void session_drain(struct session *session);
 /* False if the set cannot hold them all. */
 bool session_set_sites(struct session *session, const uint64_t *sites, size_t count);
 void session_stop_everywhere(struct session *session, bool everywhere);
+void session_ask_at_sync(struct session *session, bool asks); /* as in struct serial */
 void session_want_stacks(struct session *session, bool wanted);
 /* Appends the sites (uint64_t) that the process has proposed since the last call. */
 void session_take_learned(struct session *session, GArray *sites);
