@@ -6,7 +6,7 @@
 
 enum { EXIT_FINDINGS = 66, EXIT_NOT_EXECUTABLE = 126, EXIT_NOT_FOUND = 127 };
 
-enum operands { TAKES_PROGRAM, TAKES_TRACE, TAKES_ENVIRONMENT };
+enum operands { TAKES_PROGRAM, TAKES_TRACE, TAKES_FILE_AND_PROGRAM, TAKES_ENVIRONMENT };
 
 struct command {
     const char *name;
@@ -18,7 +18,7 @@ struct command {
     int (*main)(const struct options *options);
 };
 
-extern const struct command run_command, record_command, analyze_command, info_command,
-    dump_command, collect_command;
+extern const struct command run_command, record_command, replay_command, analyze_command,
+    info_command, dump_command, collect_command;
 
 #endif

@@ -8,7 +8,8 @@
 #include "cli/message.h"
 
 static const struct command *const commands[] = {
-    &run_command, &record_command, &analyze_command, &info_command, &dump_command, &collect_command,
+    &run_command,  &record_command, &replay_command,  &analyze_command,
+    &info_command, &dump_command,   &collect_command,
 };
 
 static void print_overview(FILE *out) {
@@ -28,7 +29,9 @@ static void print_overview(FILE *out) {
 
 static int print_help(const struct command *command) {
     printf("Usage: unravel %s [OPTION...] %s\n%s\n\nOptions:\n", command->name,
-           command->operands == TAKES_PROGRAM ? "[--] PROGRAM [ARGUMENT...]" : "TRACE",
+           command->operands == TAKES_PROGRAM            ? "[--] PROGRAM [ARGUMENT...]"
+           : command->operands == TAKES_FILE_AND_PROGRAM ? "FILE -- PROGRAM [ARGUMENT...]"
+                                                         : "TRACE",
            command->summary);
     options_print_help(command->option_groups);
     printf("\nExample:\n  %s\n", command->example);
@@ -39,6 +42,9 @@ static bool check_operands(const struct command *command, char **operands, GErro
     if (!operands[0])
         return fail(error, "%s needs %s, as in: %s", command->name,
                     command->operands == TAKES_PROGRAM ? "a program" : "a trace", command->example);
+    if (command->operands == TAKES_FILE_AND_PROGRAM && !operands[1])
+        return fail(error, "%s needs a file and the program, which no file names, as in: %s",
+                    command->name, command->example);
     if (command->operands == TAKES_TRACE && operands[1])
         return fail(error, "%s takes one trace, but '%s' follows it", command->name, operands[1]);
     return true;
@@ -51,6 +57,8 @@ static int run(const struct command *command, int argc, char **argv) {
     struct options options;
     bool parsed = options_parse(&options, command->option_groups,
                                 command->operands == TAKES_PROGRAM, argc, argv, &error);
+    if (parsed && command->operands == TAKES_FILE_AND_PROGRAM && options.operands[0])
+        options.program = options.operands + 1;
     int status;
     if (parsed && options.help)
         status = print_help(command);

@@ -39,7 +39,7 @@ static bool open_trace(struct monitor *monitor, enum level level, GError **error
         if (is_same_regular_file(monitor->trace_path, monitor->reporter.path))
             return fail(error, "%s cannot be both the trace and the report", monitor->trace_path);
     }
-    int descriptor = output_create_trace(&monitor->trace_path);
+    int descriptor = output_create(&monitor->trace_path, "trace");
     if (descriptor < 0)
         set_errno_error(error);
     else

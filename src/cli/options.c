@@ -95,6 +95,26 @@ static const struct option_row {
      "keep the trace in FILE; %p stands for the pid"},
     {"level", 0, OPTIONS_LEVEL, "sync|full", read_level, FIELD(level),
      "threads and locks only (the default), or memory too"},
+    {"serial", 0, OPTIONS_LEVEL, NULL, read_flag, FIELD(serial),
+     "run one thread at a time, and keep an exact schedule"},
+    {"seed", 0, OPTIONS_SEED, "N", read_selection, FIELD(seed),
+     "make the same random choices again"},
+    {"output", 'o', OPTIONS_REPLAY, "FILE", read_path, FIELD(output),
+     "save the exact schedule in FILE"},
+    {"loose", 0, OPTIONS_REPLAY, NULL, read_flag, FIELD(loose),
+     "carry a schedule over to a rebuilt program"},
+    {"gdb", 0, OPTIONS_REPLAY, NULL, read_flag, FIELD(gdb),
+     "stop at the failure, and start gdb there"},
+    {"step", 0, OPTIONS_REPLAY, "N", read_selection, FIELD(step),
+     "with --gdb, stop before this step instead"},
+    {"finding", 0, OPTIONS_REPLAY, "ID", read_path, FIELD(finding),
+     "with --gdb, stop where this finding comes about"},
+    {"gdb-arg", 0, OPTIONS_REPLAY, "WORD", read_paths, FIELD(gdb_arguments),
+     "pass WORD on to gdb; may be repeated"},
+    {"time", 0, OPTIONS_REPLAY, "SECONDS", read_seconds, FIELD(time),
+     "search this long for a trace's outcome (60)"},
+    {"patience", 0, OPTIONS_REPLAY, "SECONDS", read_seconds, FIELD(patience),
+     "give up on a run that gets no further for this long (60)"},
     {"format", 0, OPTIONS_REPORT, "FORMAT", read_format, FIELD(format),
      "text (the default), json or sarif"},
     {"report", 0, OPTIONS_REPORT, "FILE", read_path, FIELD(report),
@@ -159,6 +179,7 @@ bool options_parse(struct options *options, unsigned groups, bool stop_at_operan
                    char **argv, GError **error) {
     *options = (struct options){.suppressions = g_ptr_array_new_null_terminated(1, NULL, true),
                                 .symbols = g_ptr_array_new_null_terminated(1, NULL, true),
+                                .gdb_arguments = g_ptr_array_new_null_terminated(1, NULL, true),
                                 .exit_code = EXIT_FINDINGS,
                                 .level = LEVEL_SYNC,
                                 .until = UINT64_MAX};
@@ -188,6 +209,7 @@ bool options_parse(struct options *options, unsigned groups, bool stop_at_operan
 void options_clear(struct options *options) {
     g_clear_pointer(&options->suppressions, g_ptr_array_unref);
     g_clear_pointer(&options->symbols, g_ptr_array_unref);
+    g_clear_pointer(&options->gdb_arguments, g_ptr_array_unref);
 }
 
 void options_print_help(unsigned groups) {

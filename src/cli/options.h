@@ -9,6 +9,8 @@ enum option_group {
     OPTIONS_OUTPUT = 2,
     OPTIONS_LEVEL = 4,
     OPTIONS_FILTER = 8,
+    OPTIONS_SEED = 1 << 8,
+    OPTIONS_REPLAY = 1 << 9,
 };
 
 struct selection {
@@ -23,6 +25,7 @@ struct kind_selection {
 
 struct options {
     char **operands; /* NULL-terminated */
+    char **program;  /* the operands after a file, for a command that takes both; else NULL */
     bool help;
 
     enum report_format format;
@@ -34,6 +37,14 @@ struct options {
 
     const char *output;
     enum level level;
+    bool serial;
+    uint64_t max_size; /* bytes; 0: no limit */
+
+    struct selection seed, step;
+    uint64_t time, patience; /* nanoseconds; 0: the command's default */
+    bool loose, gdb;
+    const char *finding;
+    GPtrArray *gdb_arguments; /* NULL-terminated */
 
     struct selection process, thread, object;
     struct kind_selection kinds;

@@ -29,16 +29,17 @@ bool is_same_regular_file(const char *one, const char *other) {
 }
 
 bool output_spares_inputs(const char *path, const struct options *options, GError **error) {
-    bool is_input = is_same_regular_file(path, options->operands[0]);
+    bool is_input = is_same_regular_file(path, options->operands[0]) ||
+                    (options->program && is_same_regular_file(path, options->program[0]));
     for (guint i = 0; i < options->suppressions->len; i++)
         is_input |= is_same_regular_file(path, options->suppressions->pdata[i]);
     return !is_input || fail(error, "will not write %s: it is also an input", path);
 }
 
-static int create_numbered_trace(char **path) {
+static int create_numbered(char **path, const char *extension) {
     for (unsigned number = 1;; number++) {
-        *path =
-            number == 1 ? g_strdup("unravel.trace") : g_strdup_printf("unravel.%u.trace", number);
+        *path = number == 1 ? g_strdup_printf("unravel.%s", extension)
+                            : g_strdup_printf("unravel.%u.%s", number, extension);
         int descriptor = open(*path, CREATE_FLAGS | O_EXCL, TRACE_MODE);
         if (descriptor >= 0 || errno != EEXIST)
             return descriptor;
@@ -46,9 +47,9 @@ static int create_numbered_trace(char **path) {
     }
 }
 
-int output_create_trace(char **path) {
+int output_create(char **path, const char *extension) {
     if (!*path)
-        return create_numbered_trace(path);
+        return create_numbered(path, extension);
     int descriptor = open(*path, CREATE_FLAGS | O_TRUNC, TRACE_MODE);
     struct stat status;
     /* A file that was there before would keep its mode. */

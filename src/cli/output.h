@@ -14,7 +14,7 @@ bool output_spares_inputs(const char *path, const struct options *options, GErro
 bool is_same_regular_file(const char *one, const char *other);
 
 /* Returns a descriptor, or -1 with errno set. If `*path` is NULL, sets it to the first free name of
- * unravel.trace, unravel.2.trace and so on. */
-int output_create_trace(char **path);
+ * unravel.EXTENSION, unravel.2.EXTENSION and so on. */
+int output_create(char **path, const char *extension);
 
 #endif

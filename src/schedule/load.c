@@ -169,6 +169,11 @@ static void read_shared(struct loader *loader) {
     g_array_append_val(sites, site);
 }
 
+static void read_everywhere(struct loader *loader) {
+    loader->schedule->everywhere_until =
+        as_number(loader, take_field(loader, "until", true), 0, UINT64_MAX);
+}
+
 static void read_place(struct loader *loader) {
     uint64_t site = as_site(loader, take_word(loader, 1, "the site"));
     struct schedule_place place = {.file = as_text(loader, take_field(loader, "file", false))};
@@ -202,10 +207,10 @@ static void read_end(struct loader *loader) {
 
 static void read_line(struct loader *loader, char *line) {
     static void (*const readers[])(struct loader *) = {read_outcome, read_world,  read_module,
-                                                       read_thread,  read_shared, read_place,
-                                                       read_run,     read_end};
-    static const char *const keywords[] = {"outcome", "world", "module", "thread", "shared",
-                                           "place",   "run",   "end",    NULL};
+                                                       read_thread,  read_shared, read_everywhere,
+                                                       read_place,   read_run,    read_end};
+    static const char *const keywords[] = {"outcome",    "world", "module", "thread", "shared",
+                                           "everywhere", "place", "run",    "end",    NULL};
     line[strcspn(line, "#")] = '\0';
     loader->word_count = 0;
     for (char *word; loader->word_count < WORDS_MAX && (word = strtok_r(line, SPACES, &line));)

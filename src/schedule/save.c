@@ -7,7 +7,7 @@
 #include "schedule/words.h"
 
 static void print_text(FILE *out, const char *key, const char *text) {
-    g_autofree char *escaped = g_uri_escape_string(text, "+:,*&()", false);
+    g_autofree char *escaped = g_uri_escape_string(text, "+:,*&()[]", false);
     if (*text)
         fprintf(out, " %s%s", key, escaped);
 }
@@ -48,6 +48,8 @@ static int by_site(const void *one, const void *other) {
 }
 
 static void print_sites(const struct schedule *schedule, FILE *out) {
+    if (schedule->everywhere_until)
+        fprintf(out, "everywhere until=%" PRIu64 "\n", schedule->everywhere_until);
     for (guint i = 0; i < schedule->sites->len; i++) {
         struct schedule_site site = g_array_index(schedule->sites, struct schedule_site, i);
         print_site(schedule, out, "shared ", site.site);

@@ -64,6 +64,7 @@ struct schedule_segment {
 struct schedule {
     uint64_t seed, epoch;
     bool holds_back_freed;
+    uint64_t everywhere_until; /* before so many steps, every access is one, shared or not */
     struct schedule_outcome outcome;
     GArray *modules;    /* struct module, whose path is a base name */
     GArray *threads;    /* struct schedule_thread, by id */

@@ -8,7 +8,7 @@
 
 /* By enum schedule_end. */
 #define END_NAMES "exit", "signal", "deadlock", "hang", "stopped"
-/* By the bit number of enum wake. */
-#define WAKE_NAMES "proceed", "timeout", "spurious"
+/* By the bit number of enum wake. WAKE_EXTERNAL is no step, so it has no name of its own. */
+#define WAKE_NAMES "proceed", "timeout", "spurious", "proceed", "give-up"
 
 #endif

@@ -1,0 +1,243 @@
+/* replay.c: `unravel replay`. Whatever it is given becomes an exact schedule first, in runs that
+ * nobody sees. Only the run of that schedule is shown and reported. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "cli/command.h"
+#include "cli/launch.h"
+#include "cli/message.h"
+#include "cli/output.h"
+#include "cli/serial.h"
+#include "replay/compare.h"
+#include "replay/debugger.h"
+#include "replay/landmark.h"
+#include "replay/loose.h"
+#include "replay/search.h"
+
+enum { NANOSECONDS_PER_MS = 1000000, DEFAULT_LIMIT_MS = 60000, HANG_PATIENCE_MS = 5000 };
+
+struct replay {
+    const struct options *options;
+    const char *file;
+    struct session_options running;
+    unsigned patience_ms;
+    struct reporter reporter;
+    struct schedule *schedule;
+    struct landmark landmark;
+    char *verdict; /* said last, or NULL */
+};
+
+static struct session *open_session(struct replay *replay, bool is_shown, GError **error) {
+    if (!is_shown && !replay->running.input && !(replay->running.input = serial_read_input(error)))
+        return NULL;
+    replay->running.captures_output = !is_shown;
+    return launch_session(replay->options->program, replay->running, error);
+}
+
+static bool follow_trace(struct replay *replay, GError **error) {
+    const struct options *options = replay->options;
+    struct script *script = script_load(replay->file, error);
+    struct session *session = script ? open_session(replay, false, error) : NULL;
+    struct search_limits limits = {options->time ? options->time / NANOSECONDS_PER_MS
+                                                 : DEFAULT_LIMIT_MS,
+                                   replay->patience_ms, replay->running.interrupted};
+    struct run_options world = {.seed = options->seed.value, .epoch = serial_epoch()};
+    unsigned runs = 0;
+    if (session && compare_program(script->recorded->modules, session, error))
+        replay->schedule = search_schedule(session, script, world, limits, &runs, error);
+    if (replay->schedule) {
+        g_autofree char *outcome = schedule_describe_outcome(replay->schedule->outcome);
+        replay->verdict = g_strdup_printf(
+            "the recorded order was followed to %s, found in %u run%s%s", outcome, runs,
+            runs == 1 ? "" : "s",
+            script->has_other_threads
+                ? "; threads of child processes, and those that libc started, were not held to it"
+                : "");
+    }
+    session_close(session);
+    script_free(script);
+    return replay->schedule;
+}
+
+static char *word_loose_verdict(struct schedule_outcome then, struct schedule_outcome now,
+                                const char *obstacle) {
+    g_autofree char *old = schedule_describe_outcome(then), *new = schedule_describe_outcome(now);
+    bool was_failure = then.end != SCHEDULE_EXIT || then.status != 0;
+    if (was_failure && g_str_equal(old, new))
+        return g_strdup_printf("the failure remains: the run ends with %s%s%s", new,
+                               obstacle ? ", even though " : "", obstacle ? obstacle : "");
+    if (obstacle)
+        return g_strdup_printf("the recorded order is now impossible: %s; the run went on, and "
+                               "ends with %s",
+                               obstacle, new);
+    return g_strdup_printf(
+        "the recorded order was followed: it ended with %s, and now ends with %s", old, new);
+}
+
+static bool carry_over(struct replay *replay, GError **error) {
+    struct schedule *old = g_steal_pointer(&replay->schedule);
+    struct session *session = open_session(replay, false, error);
+    g_autofree char *obstacle = NULL;
+    if (session)
+        replay->schedule = loose_carry_over(session, old, replay->patience_ms,
+                                            replay->running.interrupted, &obstacle, error);
+    if (replay->schedule)
+        replay->verdict = word_loose_verdict(old->outcome, replay->schedule->outcome, obstacle);
+    session_close(session);
+    schedule_free(old);
+    return replay->schedule;
+}
+
+static bool obtain_schedule(struct replay *replay, GError **error) {
+    if (!schedule_is_file(replay->file) && replay->options->loose)
+        return fail(error,
+                    "--loose needs a schedule, and %s is none; make one from a trace with "
+                    "the program that was recorded: unravel replay -o FILE TRACE -- PROGRAM",
+                    replay->file);
+    if (!schedule_is_file(replay->file))
+        return follow_trace(replay, error);
+    replay->schedule = schedule_load(replay->file, error);
+    if (replay->schedule && replay->schedule->outcome.end == SCHEDULE_HANG &&
+        !replay->options->patience)
+        replay->running.patience_ms = HANG_PATIENCE_MS;
+    return replay->schedule && (!replay->options->loose || carry_over(replay, error));
+}
+
+static bool save(const struct replay *replay, const char *path, GError **error) {
+    if (!schedule_save(replay->schedule, path, error))
+        return false;
+    g_autofree char *command = serial_replay_command(path, replay->options->program);
+    if (replay->options->format == REPORT_TEXT || replay->options->report)
+        say("the exact schedule is saved; replay it with: %s", command);
+    return true;
+}
+
+static bool find_landmark(struct replay *replay, GError **error) {
+    struct session *session = open_session(replay, false, error);
+    if (!session)
+        return false;
+    struct follower *follower = follower_new(session, replay->schedule, replay->patience_ms);
+    struct report_options grading = {.symbol_folders =
+                                         (const char *const *)replay->options->symbols->pdata};
+    bool found =
+        landmark_find(&replay->landmark, follower, replay->options->finding, &grading, error);
+    follower_free(follower);
+    session_close(session);
+    return found;
+}
+
+/* The last moment at which every thread still stands. */
+static uint64_t steps_before_end(const struct schedule *schedule) {
+    uint64_t steps = schedule_step_count(schedule);
+    return steps - (steps > 0 && schedule->outcome.end <= SCHEDULE_SIGNAL);
+}
+
+static bool debug(struct replay *replay, struct follower *follower, int *status, GError **error) {
+    const struct options *options = replay->options;
+    const struct landmark *landmark = &replay->landmark;
+    uint64_t last = steps_before_end(replay->schedule);
+    if (options->step.active && options->step.value - 1 > last)
+        return fail(error, "--step: the schedule has steps 1 to %" PRIu64, last + 1);
+    follower_watch(follower, landmark->pauses ? landmark->sites : NULL);
+    const struct stop *stop = follower_start(follower, (struct event_sink){0}, error);
+    for (uint64_t pauses = 0; stop && pauses < MAX(landmark->pauses, 1); pauses++)
+        stop = follower_advance(follower,
+                                landmark->pauses       ? UINT64_MAX
+                                : options->step.active ? options->step.value - 1
+                                                       : last,
+                                error);
+    if (!stop || stop->ended)
+        return stop && fail(error, "the program has ended by then; choose an earlier --step");
+    const struct standing *next = follower_next_thread(follower);
+    uint32_t focus = options->finding ? landmark->thread
+                     : next           ? next->id
+                     : stop->last     ? stop->last->id
+                                      : 0;
+    g_autofree char *where = follower_describe_thread(follower, focus);
+    say("stopped before step %" PRIu64 ": %s", follower_steps(follower) + 1, where);
+    say("gdb can look but not run on; to go further, replay with a later --step");
+    return debugger_run(stop, focus, (char **)options->gdb_arguments->pdata, status, error);
+}
+
+static bool report(struct replay *replay, struct follower *follower, int *status, GError **error) {
+    struct event_sink sink = analyzer_sink(replay->reporter.analyzer);
+    const struct stop *stop =
+        follower_start(follower, sink, error) ? follower_finish(follower, error) : NULL;
+    if (!stop || !reporter_write(&replay->reporter, error))
+        return false;
+    struct schedule_outcome outcome = replay->schedule->outcome;
+    bool is_cut = outcome.end == SCHEDULE_STOPPED && !outcome.status;
+    *status =
+        reporter_status(&replay->reporter, is_cut ? EXIT_CANNOT_MONITOR : serial_status(outcome));
+    if (replay->options->format != REPORT_TEXT && !replay->options->report)
+        return true;
+    if (replay->verdict)
+        say("%s", replay->verdict);
+    if (is_cut)
+        say("the recording stops before the run did, so its outcome is not known");
+    if (stop->has_unscheduled)
+        say("threads of child processes ran freely, so their order may differ from run to run");
+    return true;
+}
+
+static bool show(struct replay *replay, int *status, GError **error) {
+    struct session *session = open_session(replay, true, error);
+    if (!session)
+        return false;
+    struct follower *follower = follower_new(session, replay->schedule, replay->patience_ms);
+    bool shown = (replay->options->gdb ? debug : report)(replay, follower, status, error);
+    follower_free(follower);
+    session_close(session);
+    return shown;
+}
+
+static bool check_options(const struct replay *replay, const char *output, GError **error) {
+    const struct options *options = replay->options;
+    if (!options->gdb && (options->step.active || options->finding || options->gdb_arguments->len))
+        return fail(error, "--step, --finding and --gdb-arg need --gdb");
+    if (options->step.active && options->finding)
+        return fail(error, "--step and --finding each say where to stop; give one of them");
+    g_autofree char *gdb = options->gdb ? g_find_program_in_path("gdb") : NULL;
+    if (options->gdb && !gdb)
+        return fail(error, "--gdb: gdb is not installed, or not in PATH");
+    if (is_same_regular_file(output, replay->reporter.path))
+        return fail(error, "%s cannot be both the schedule and the report", output);
+    return !output || output_spares_inputs(output, options, error);
+}
+
+static int replay_file(const struct options *options) {
+    uint64_t patience_ms =
+        options->patience ? options->patience / NANOSECONDS_PER_MS : DEFAULT_LIMIT_MS;
+    struct replay replay = {options, options->operands[0],
+                            .patience_ms = CLAMP(patience_ms, 1, UINT_MAX)};
+    replay.running.patience_ms = replay.patience_ms;
+    replay.running.interrupted = serial_catch_interrupts();
+    g_autofree char *output = options->output ? output_name(options->output, getpid()) : NULL;
+    GError *error = NULL;
+    int status = 0;
+    bool replayed = reporter_open(&replay.reporter, options, stderr, getpid(), &error) &&
+                    check_options(&replay, output, &error) && obtain_schedule(&replay, &error) &&
+                    (!output || save(&replay, output, &error)) &&
+                    (!options->finding || find_landmark(&replay, &error)) &&
+                    show(&replay, &status, &error);
+    if (!replayed && *replay.running.interrupted) {
+        g_clear_error(&error);
+        fail(&error, "the replay was interrupted");
+    }
+    reporter_clear(&replay.reporter);
+    schedule_free(replay.schedule);
+    g_clear_pointer(&replay.landmark.sites, g_array_unref);
+    g_clear_pointer(&replay.running.input, g_bytes_unref);
+    g_free(replay.verdict);
+    return replayed ? status : complain(error);
+}
+
+const struct command replay_command = {
+    .name = "replay",
+    .summary = "Run a program in the order of a trace or a schedule, and report as run does.",
+    .example = "unravel replay -o crash.schedule unravel.trace -- ./server",
+    .operands = TAKES_FILE_AND_PROGRAM,
+    .option_groups = OPTIONS_REPORT | OPTIONS_REPLAY | OPTIONS_SEED,
+    .main = replay_file,
+};

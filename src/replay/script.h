@@ -1,0 +1,55 @@
+/* script.h: what a parallel trace fixes about a run: each thread's acts, and their order on each
+ * object. Objects are known only by that order, since their addresses differ from run to run. */
+#ifndef REPLAY_SCRIPT_H
+#define REPLAY_SCRIPT_H
+
+#include "schedule/schedule.h"
+
+/* Acts are numbered from 1 in the order of the trace, and 0 is none. */
+struct act {
+    uint64_t site;    /* or 0 */
+    uint32_t next;    /* of the same thread */
+    uint32_t after;   /* the one before it on its object */
+    uint32_t partner; /* STEP_CREATE: the role created. A retaking: the act that it wakes after */
+    uint32_t role;
+    uint8_t kind;      /* enum step_kind */
+    uint8_t error;     /* the errno with which it, or the wait that it ends, gave up */
+    bool retakes;      /* the mutex of a condition */
+    bool follows_once; /* since its last act, the thread has begun the routine of a pthread_once */
+};
+
+/* A recorded thread. Role 0 is the main one. */
+struct role {
+    uint32_t thread;
+    uint32_t first_act;
+};
+
+struct script {
+    GArray *acts, *roles;
+    unsigned execs;            /* before the image that the acts belong to */
+    struct schedule *recorded; /* holds only the modules and the outcome */
+    bool has_other_threads;    /* in child processes, or started by libc: their order is not here */
+};
+
+struct script *script_load(const char *path, GError **error);
+void script_free(struct script *script); /* accepts NULL */
+
+static inline const struct act *script_act(const struct script *script, uint32_t number) {
+    return number ? &g_array_index(script->acts, struct act, number) : NULL;
+}
+
+/* The same in a recording and a replay: the kind of act that an event completes, or
+ * STEP_KIND_COUNT. `*waits` belongs to the event's thread, and starts as false. */
+enum step_kind act_of_event(const struct event *event, bool *waits);
+
+/* Follows the first process through its execs. All zero at first. */
+struct image {
+    uint32_t process;
+    uint64_t pid;
+    unsigned execs;
+};
+
+/* Whether the event starts an image of the first process. */
+bool image_starts(struct image *image, const struct event *event);
+
+#endif

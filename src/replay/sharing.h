@@ -1,0 +1,16 @@
+/* sharing.h: finds the shared sites of a run in which every access is a step: those that touch a
+ * word which two threads touch and one writes. */
+#ifndef REPLAY_SHARING_H
+#define REPLAY_SHARING_H
+
+#include "replay/driver.h"
+
+struct sharing;
+
+struct sharing *sharing_new(void);
+void sharing_free(struct sharing *sharing);
+
+void sharing_note(struct sharing *sharing, const struct standing *taken);
+void sharing_teach(const struct sharing *sharing, struct driver *driver);
+
+#endif
