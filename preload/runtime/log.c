@@ -1,5 +1,7 @@
 #include "runtime/log.h"
 
+#include <sys/mman.h>
+
 #include "protocol/channel.h"
 #include "runtime/process.h"
 #include "runtime/stacks.h"
@@ -13,7 +15,9 @@ enum {
 struct lock definitions_lock;
 static struct producer definitions;
 static _Atomic bool deserted;
-static _Alignas(64) _Atomic uint32_t tickets[TICKET_STRIPES];
+static _Alignas(PAGE_BYTES) struct {
+    _Alignas(64) _Atomic uint32_t next; /* a line each, or unrelated locks would contend */
+} tickets[TICKET_STRIPES];
 static struct record discarded[RING_SLOTS];
 
 static void desert(struct producer *producer) {
@@ -71,7 +75,7 @@ struct producer log_open_process(uint32_t parent, int32_t pid) {
 void log_become(struct producer new_definitions) {
     definitions = new_definitions;
     if (process.number)
-        memset((void *)tickets, 0, sizeof tickets);
+        SYS(madvise, tickets, sizeof tickets, MADV_DONTNEED);
     process.number = definitions.ring ? definitions.ring->process : 0;
 }
 
@@ -113,7 +117,10 @@ ALWAYS_INLINE struct record *reserve(struct producer *producer, uint32_t slots) 
 }
 
 ALWAYS_INLINE void publish(struct producer *producer, uint32_t slots) {
+    enum { AHEAD = 16 };
     producer->head += slots;
+    /* The collector read these lines last, and the next locked instruction would wait for them. */
+    __asm__("prefetchw %0" : : "m"(producer->slots[(producer->head + AHEAD) % RING_SLOTS]));
     if (LIKELY(producer->ring))
         ring_publish(producer->ring, producer->head);
 }
@@ -150,7 +157,7 @@ ALWAYS_INLINE void log_from_thread(struct thread *self, struct record record, co
     struct record *slot = reserve(&self->log, slots_for(&record, text));
     bool ordered = event_info(record.kind)->traits & TRAIT_ORDERED;
     if (ordered)
-        record.ticket = atomic_fetch_add(&tickets[ticket_stripe(record.object)], 1);
+        record.ticket = atomic_fetch_add(&tickets[ticket_stripe(record.object)].next, 1);
     if (text) {
         log_write(&self->log, record, text);
     } else {

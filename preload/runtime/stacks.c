@@ -103,7 +103,7 @@ void stacks_forget_announcements(void) {
 static uint32_t push_call(struct thread *self, uint32_t caller, const struct call_site *site) {
     if ((uint64_t)site > UINT32_MAX) /* a signal's: its contents change */
         return stack_push(caller, site->guest_return - 1);
-    uint64_t key = (uint64_t)caller << 32 | (uint64_t)site;
+    uint64_t key = context_key(caller, site);
     __auto_type cached = &self->context_cache[hash_bits(key, CONTEXT_CACHE_BITS)];
     if (UNLIKELY(cached->key != key)) {
         cached->key = key;

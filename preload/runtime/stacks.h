@@ -34,9 +34,23 @@ static inline uint32_t stack_announce(uint32_t stack) {
 
 uint32_t stack_resolve_context(struct thread *self);
 
+static inline uint64_t context_key(uint32_t caller, const struct call_site *site) {
+    return (uint64_t)caller << 32 ^ (uint64_t)site;
+}
+
+/* The context if it is known, or one cached call away from a known one; else 0. */
+ALWAYS_INLINE uint32_t stack_context_quickly(struct thread *self) {
+    struct call_frame *frame = self->cpu.top;
+    if (LIKELY(frame->context) || frame->tail_call)
+        return frame->context;
+    uint64_t key = context_key(frame[-1].context, frame->site);
+    const __auto_type cached = &self->context_cache[hash_bits(key, CONTEXT_CACHE_BITS)];
+    return frame->context = cached->key == key ? cached->context : 0;
+}
+
 /* Full level: the calls that led to the running function. */
 static inline uint32_t stack_context(struct thread *self) {
-    uint32_t context = self->cpu.top->context;
+    uint32_t context = stack_context_quickly(self);
     return LIKELY(context) ? context : stack_resolve_context(self);
 }
 

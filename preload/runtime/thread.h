@@ -12,7 +12,7 @@
 #include "shadow/caches.h"
 
 enum {
-    CONTEXT_CACHE_BITS = 10,
+    CONTEXT_CACHE_BITS = 12,
     SIGNAL_NESTING = 64,
     FILTER_SHIFT = 24 /* cpu.filter is the moment, shifted by this */
 };

@@ -36,17 +36,6 @@ void serial_refresh_points(void) {
         refresh(point);
 }
 
-static uint64_t address_of(const struct cpu *cpu, const struct operand *operand) {
-    const struct memory *memory = &operand->memory;
-    if (operand->absolute)
-        return operand->absolute;
-    uint64_t address =
-        (uint64_t)(int64_t)memory->displacement +
-        (memory->base == NO_REG ? 0 : cpu->registers[memory->base]) +
-        (memory->index == NO_REG ? 0 : cpu->registers[memory->index] << memory->scale_log);
-    return (memory->narrow ? (uint32_t)address : address) + (memory->segment ? cpu->fs_base : 0);
-}
-
 static __attribute__((noinline)) bool copy(struct thread *self, void *to, const void *from,
                                            size_t bytes) {
     volatile bool copied = false;
@@ -65,7 +54,7 @@ void serial_access(struct thread *self, const struct point *point) {
                                                                 : STEP_READ,
                         .flags = operand->flags,
                         .size = operand->size,
-                        .object = address_of(&self->cpu, operand),
+                        .object = operand_address(&self->cpu, operand),
                         .site = point->site,
                         .pc = point->pc};
     if (serial_live == 1)

@@ -3,6 +3,7 @@
  * atomic load or store is. A release is logged under the cell's lock before it is counted, so
  * whoever sees the count takes a later ticket. */
 #include "runtime/log.h"
+#include "shadow/own.h"
 #include "shadow/shared.h"
 
 static void log_atomic(struct thread *self, uint64_t word, uint8_t bytes, uint8_t order,
@@ -77,10 +78,6 @@ static struct cell mark(uint64_t word, uint8_t bytes, struct cell cell) {
     return cell;
 }
 
-static uint8_t bytes_within_word(uint64_t address, unsigned size) {
-    return (uint8_t)(((1U << MIN(size, WORD_BYTES)) - 1) << address % WORD_BYTES);
-}
-
 void shadow_atomic_begin(struct thread *self, uint64_t address, struct site *site) {
     (void)site;
     if (UNLIKELY(self->borrows_memory))
@@ -102,7 +99,7 @@ void shadow_atomic_cancel(struct thread *self) {
 static void operate(struct thread *self, uint64_t address, bool wrote, struct site *site,
                     struct cell cell) {
     uint64_t word = round_down(address, WORD_BYTES);
-    struct access access = {site, stack_context(self), bytes_within_word(address, site->size),
+    struct access access = {site, stack_context(self), first_bytes(address, site->size),
                             ACCESS_WORD | ACCESS_ATOMIC};
     cell = mark(word, access.bytes, cell);
     uint8_t order = site->acquires ? ATOMIC_ACQUIRES : 0;
@@ -133,7 +130,7 @@ static struct cell record_wrapped(struct thread *self, uint64_t address, const s
     uint64_t word = round_down(address, WORD_BYTES);
     bool stores = event->flags & ATOMIC_STORES;
     struct access access = {site, stack_context(self),
-                            bytes_within_word(address, event->object + event->size - address),
+                            first_bytes(address, event->object + event->size - address),
                             ACCESS_WORD | ACCESS_ATOMIC | (stores ? ACCESS_WRITE : 0)};
     return (stores ? shared_write : shared_read)(self, word, &access,
                                                  mark(word, access.bytes, cell));
@@ -152,7 +149,7 @@ void shadow_wrapped_end(struct thread *self, struct record event, struct site *s
     struct split *split = cell_split(cell);
     if (split->unannounced >> event.object % WORD_BYTES & 1)
         event.flags |= ATOMIC_FRESH;
-    split->unannounced &= ~bytes_within_word(event.object, event.size);
+    split->unannounced &= ~first_bytes(event.object, event.size);
     if (!self->ignoring_sync)
         log_record(self, event, NULL);
     if (event.flags & (ATOMIC_STORES | ATOMIC_FRESH))
@@ -162,7 +159,7 @@ void shadow_wrapped_end(struct thread *self, struct record event, struct site *s
 
 void shadow_futex(struct thread *self, uint64_t address, uint8_t order) {
     uint64_t word = round_down(address, WORD_BYTES);
-    uint8_t bytes = bytes_within_word(address, sizeof(uint32_t));
+    uint8_t bytes = first_bytes(address, sizeof(uint32_t));
     struct cell cell = mark(word, bytes, cell_lock(cell_of(word)));
     log_atomic(self, word, bytes, order, cell_split(cell));
     cell_unlock(cell_of(word), cell);

@@ -94,6 +94,28 @@ static inline void cell_overwrite(struct cell *cell, struct cell wanted) {
                        "i"(offsetof(struct cpu, vector_spill)));
 }
 
+/* Overwrites cells `stride` bytes apart that hold `from` with `to`, and passes those that hold `to`
+ * already. Stops at any other, and returns how many are left. */
+static inline uint64_t cells_overwrite(struct cell *cell, uint64_t count, int64_t stride,
+                                       const struct cell *from, const struct cell *to) {
+    uint64_t saved[2];
+    /* A legacy vector operand must be aligned, which our stack may not be. */
+    *(struct cell *)thread_at_full_level()->cpu.vector_operand = *from;
+    __asm__ volatile("movups %%xmm15, %%gs:%c[spill]\n\tmovups %%xmm14, %[saved]\n\t"
+                     "movups %[to], %%xmm14\n"
+                     "1:\tmovaps (%[cell]), %%xmm15\n\tpxor %%xmm14, %%xmm15\n\t"
+                     "ptest %%xmm15, %%xmm15\n\tjz 2f\n\t"
+                     "pxor %%xmm14, %%xmm15\n\tpxor %%gs:%c[from], %%xmm15\n\t"
+                     "ptest %%xmm15, %%xmm15\n\tjnz 3f\n\tmovaps %%xmm14, (%[cell])\n"
+                     "2:\tadd %[stride], %[cell]\n\tdec %[count]\n\tjnz 1b\n"
+                     "3:\tmovups %[saved], %%xmm14\n\tmovups %%gs:%c[spill], %%xmm15"
+                     : [cell] "+&r"(cell), [count] "+&r"(count), [saved] "=m"(saved)
+                     : [stride] "r"(stride), [from] "i"(offsetof(struct cpu, vector_operand)),
+                       [to] "m"(*to), [spill] "i"(offsetof(struct cpu, vector_spill))
+                     : "memory", "cc");
+    return count;
+}
+
 /* Waits out a lock. */
 static inline struct cell cell_read(const struct cell *cell) {
     for (unsigned rounds = 0;; back_off(&rounds)) {

@@ -38,13 +38,14 @@ void shadow_after_fork(struct thread *self);
 /* Makes room for a mapping that the program wants at an address where the shadow lies. */
 void shadow_give_way(struct range range);
 
-/* What the inline check calls on a miss: first the one, and if that returns false, the other. */
-__attribute__((no_caller_saved_registers)) bool shadow_access_quickly(uint64_t address,
-                                                                      struct site *site);
+/* What the inline check calls on a miss that quick.c cannot deal with. */
 void shadow_access(struct thread *self, uint64_t address, struct site *site);
 void shadow_access_range(struct thread *self, uint64_t address, uint64_t size, struct site *site);
 /* The same for a length that may be nonsense, on which the routine is about to fault. */
 void shadow_access_routine(struct thread *self, uint64_t address, uint64_t size, struct site *site);
+/* A loop is about to make `count` accesses, and their inline checks will then all pass. */
+void shadow_access_ahead(struct thread *self, uint64_t address, uint64_t count, int64_t stride,
+                         struct site *site);
 /* As a write, but not of the untouched parts of a large block. */
 void shadow_free(struct thread *self, uint64_t address, uint64_t size, struct site *site);
 /* Cells that are used densely go on huge pages, which spares faults and TLB misses. */

@@ -129,6 +129,11 @@ static inline uint8_t whole_halves(uint8_t bytes) {
     return (bytes & 0x0f ? 0x0f : 0) | (bytes & 0xf0 ? 0xf0 : 0);
 }
 
+ALWAYS_INLINE bool is_odd_part(uint8_t bytes) {
+    return __builtin_constant_p(bytes) ? bytes != whole_halves(bytes)
+                                       : byte_classes[bytes] == MIXED_BYTES;
+}
+
 /* What of a cell and an access their transition needs to know. Leaving out the rest keeps the
  * memo small. */
 struct essence {
@@ -147,7 +152,7 @@ ALWAYS_INLINE struct essence essence_of(struct cell cell, unsigned relation, str
     if (!hot)
         return (struct essence){cell_shape(cell), filter, relation, access};
     bool amid_bulk = writing && relation & CURRENT_IS_NOW && filter & CELL_BULK;
-    if (byte_classes[access.bytes] == MIXED_BYTES && !amid_bulk &&
+    if (is_odd_part(access.bytes) && !amid_bulk &&
         (!writing || access.site->size - 1U < WORD_BYTES)) {
         relation |= BYTES_LEFT_OUT;
         access.bytes = whole_halves(access.bytes);
@@ -182,7 +187,7 @@ ALWAYS_INLINE struct cell cell_after(const struct thread *self, struct cell cell
                      : memo->outcome == OLDER_FROM_CURRENT ? cell.state
                                                            : 0;
     uint64_t state = self->moment << FILTER_SHIFT | memo->uncovered;
-    if (memo->situation >> 48 & FILTER_LEFT_OUT)
+    if (UNLIKELY(memo->situation >> 48 & FILTER_LEFT_OUT))
         state = cell.state & (state | CELL_BULK);
     return cell_extended(
         (struct cell){state, older >> FILTER_SHIFT << FILTER_SHIFT | memo->history}, access);

@@ -199,6 +199,17 @@ static void emit_extension(const struct operand *operand, const struct site *sit
         code_link(refusals[--count], code_here());
 }
 
+static void (*thunk_for(const struct operand *operand))(void) {
+    bool writes = operand->flags & ACCESS_WRITE;
+    if (operand->flags & ACCESS_WORD && operand->size == WORD_BYTES)
+        return writes ? thunk_store_word : thunk_load_word;
+    if (operand->flags & ACCESS_WORD && operand->size == WORD_BYTES / 2)
+        return writes ? thunk_store_half : thunk_load_half;
+    if (operand->size % WORD_BYTES == 0 && !(operand->flags & (ACCESS_WORD | ACCESS_UPDATE)))
+        return writes ? thunk_store_vector : thunk_load_vector;
+    return writes ? thunk_store : thunk_load;
+}
+
 /* The operand's registers must hold its address. `live` is what the check must leave intact. */
 static void emit_check(struct generator *generator, struct operand operand, uint32_t live) {
     uint16_t borrowed = generator->borrowed;
@@ -210,6 +221,7 @@ static void emit_check(struct generator *generator, struct operand operand, uint
         emit_flags_to_rax();
     }
     struct site *site = site_new(generator->instruction->pc, operand.size, operand.flags);
+    sweep_note_site(generator, site);
     enum reg cell = registers_borrow(generator, ~address_registers(&operand));
     uint8_t *misses[WIDEST_INLINE / WORD_BYTES] = {0};
     unsigned miss_count = 1;
@@ -236,7 +248,7 @@ static void emit_check(struct generator *generator, struct operand operand, uint
     if (!constant && site->walks && operand.flags & ACCESS_WORD && operand.size < WORD_BYTES)
         emit_extension(&operand, site, cell, mask, resume);
     emit_address(cell, &operand);
-    emit_thunk(thunk_access, cell, site);
+    emit_thunk(thunk_for(&operand), cell, site);
     emit_jump(ALWAYS, resume);
     code_use(area);
 

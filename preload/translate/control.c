@@ -91,15 +91,11 @@ static uint8_t *emit_countdown(struct generator *generator) {
     return displacement;
 }
 
-void emit_point(struct generator *generator, const struct operand *operand) {
-    struct point *point = code_data(sizeof *point);
-    *point = (struct point){.form = generator->instruction->form,
-                            .pc = generator->instruction->pc,
-                            .operand = *operand};
-    serial_add_point(point);
+void emit_detour(struct generator *generator, const uint32_t *wanted, enum exit_kind kind,
+                 void *data) {
     registers_borrow(generator, bit_of(RCX));
     generator->borrowed = 0;
-    emit_memory(OP_LOAD, RCX, at_address(&point->stops));
+    emit_memory(OP_LOAD, RCX, at_address(wanted));
     uint8_t *passes = emit_hop(X86_JRCXZ);
     uint8_t *displacement = emit_jump(ALWAYS, NULL);
     code_land(passes);
@@ -107,10 +103,19 @@ void emit_point(struct generator *generator, const struct operand *operand) {
     enum area area = code_use(AREA_COLD);
     code_link(displacement, code_here());
     emit_restores(generator); /* leaving the cache spills them all again */
-    struct exit *exit = emit_exit(EXIT_POINT, target_at(generator, point->pc));
-    exit->sites = (uint32_t)(uint64_t)point;
+    struct exit *exit = emit_exit(kind, target_at(generator, generator->instruction->pc));
+    exit->sites = (uint32_t)(uint64_t)data;
     exit->host = (uint32_t)(uint64_t)resume;
     code_use(area);
+}
+
+void emit_point(struct generator *generator, const struct operand *operand) {
+    struct point *point = code_data(sizeof *point);
+    *point = (struct point){.form = generator->instruction->form,
+                            .pc = generator->instruction->pc,
+                            .operand = *operand};
+    serial_add_point(point);
+    emit_detour(generator, &point->stops, EXIT_POINT, point);
 }
 
 void emit_poll(struct generator *generator) {

@@ -13,6 +13,7 @@ enum exit_kind {
     EXIT_BOUND,    /* the loader has bound a function, whose address is in r11 */
     EXIT_POLL,
     EXIT_POINT, /* serial: `sites` is a struct point, and `host` is where to go on */
+    EXIT_SWEEP, /* likewise, for a struct sweep */
     EXIT_PAUSE,
     EXIT_STALE, /* the code has changed since it was translated */
     EXIT_SYSCALL,
@@ -43,7 +44,8 @@ struct wide_site {
 /* switch.S. The first saves every register in the struct cpu and calls dispatch(). */
 void leave_cache(void);
 _Noreturn void enter_cache(const uint8_t *host);
-void thunk_access(void);
+void thunk_load(void), thunk_load_half(void), thunk_load_word(void), thunk_load_vector(void);
+void thunk_store(void), thunk_store_half(void), thunk_store_word(void), thunk_store_vector(void);
 void thunk_atomic_begin(void);
 void thunk_atomic_end(void);
 void thunk_lanes(void);

@@ -88,6 +88,9 @@ void generate_region(const struct region *region) {
         generator.instruction = instruction;
         generator.borrowed = 0;
         if (instruction->is_label) {
+            generator.sweep = NULL;
+            if (reachable && region->checked && instruction->loop_end > index && !process.serial)
+                emit_sweep(&generator);
             if (reachable)
                 registers_conform(&generator, index);
             emit_label(&generator, index);

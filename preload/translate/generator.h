@@ -19,7 +19,8 @@ struct generator {
     /* Registers whose value for the program is in their slot, so that we may use them. They stay
      * there until the program needs them. */
     uint16_t spilled;
-    uint16_t borrowed; /* in use for the current instruction */
+    uint16_t borrowed;   /* in use for the current instruction */
+    struct sweep *sweep; /* of the loop that is being emitted, or NULL */
     struct label labels[REGION_LIMIT];
 };
 
@@ -47,7 +48,16 @@ void emit_check_before(struct generator *generator);
 void emit_thunk(void (*thunk)(void), enum reg first, const void *second);
 struct site *site_new(uint64_t pc, uint16_t size, uint8_t flags);
 
+/* sweeps.c */
+/* Before the head of a loop, on the way into it. */
+void emit_sweep(struct generator *generator);
+void sweep_note_site(struct generator *generator, struct site *site);
+void sweep_run(struct thread *self, struct sweep *sweep);
+
 /* control.c */
+/* Leaves the cache and comes back here, whenever `*wanted` is not 0. */
+void emit_detour(struct generator *generator, const uint32_t *wanted, enum exit_kind kind,
+                 void *data);
 void emit_poll(struct generator *generator);
 /* Serial: lets the thread stop before the access. */
 void emit_point(struct generator *generator, const struct operand *operand);

@@ -212,10 +212,28 @@ static enum reg register_operand(const struct decoded *decoded, int index) {
                : NO_REG;
 }
 
+static void note_counting(struct instruction *instruction, const struct decoded *decoded) {
+    ZydisMnemonic mnemonic = decoded->info.mnemonic;
+    const ZydisDecodedOperand *source = &decoded->operands[1];
+    bool immediate = source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    if (instruction->via == NO_REG || decoded->info.operand_width != 64)
+        return;
+    instruction->compared = register_operand(decoded, 1);
+    instruction->constant = immediate ? (int32_t)source->imm.value.s : 1;
+    instruction->compares =
+        mnemonic == ZYDIS_MNEMONIC_CMP && (immediate || instruction->compared != NO_REG);
+    instruction->counts =
+        mnemonic == ZYDIS_MNEMONIC_INC || mnemonic == ZYDIS_MNEMONIC_DEC ||
+        (immediate && (mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_SUB));
+    if (mnemonic == ZYDIS_MNEMONIC_SUB || mnemonic == ZYDIS_MNEMONIC_DEC)
+        instruction->constant = (int32_t) - (int64_t)instruction->constant;
+}
+
 static void note_idioms(struct instruction *instruction, const struct decoded *decoded) {
     enum reg first = register_operand(decoded, 0);
     enum reg second = register_operand(decoded, 1);
     instruction->via = first;
+    note_counting(instruction, decoded);
     switch (decoded->info.mnemonic) {
     case ZYDIS_MNEMONIC_XOR:
         if (first == second && instruction->kills & bit_of(first))

@@ -68,6 +68,11 @@ struct instruction {
     bool prefetches; /* the first operand, which does not count as an access */
     bool folds_load; /* an arithmetic instruction that also takes its source from a register */
     uint8_t via;     /* the register of an indirect branch, or the one that lea sets */
+    /* What a counted loop is made of, on 64-bit registers: `via` += `constant`, or a comparison of
+     * `via` with `compared`, which if NO_REG means `constant`. */
+    bool counts, compares;
+    uint8_t compared;
+    int32_t constant;
     uint8_t operand_count;
     struct operand operands[2];
     /* Where on the stack it takes an address: base is NO_REG if it does not. */
@@ -79,6 +84,17 @@ struct instruction {
     int16_t loop_end;    /* of a loop's head: the last instruction that jumps back; else -1 */
     bool is_label, polls;
 };
+
+static inline uint64_t operand_address(const struct cpu *cpu, const struct operand *operand) {
+    const struct memory *memory = &operand->memory;
+    if (operand->absolute)
+        return operand->absolute;
+    uint64_t address =
+        (uint64_t)(int64_t)memory->displacement +
+        (memory->base == NO_REG ? 0 : cpu->registers[memory->base]) +
+        (memory->index == NO_REG ? 0 : cpu->registers[memory->index] << memory->scale_log);
+    return (memory->narrow ? (uint32_t)address : address) + (memory->segment ? cpu->fs_base : 0);
+}
 
 void decoder_start(void);
 

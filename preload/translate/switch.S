@@ -78,30 +78,53 @@ function \name
     .irp reg, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax
     pop %\reg
     .endr
-    .if \keeps_flags
-    popfq
-    .else
-    testb $4, 1(%rsp) /* popfq is slow, and only the direction flag matters */
+    testb $4, 1(%rsp) /* popfq is slow, so the direction flag and the others come back by hand */
     jz 1f
     std
-1:  lea 8(%rsp), %rsp
+1:
+    .if \keeps_flags
+    push %rax
+    movb 8(%rsp), %ah
+    testb $8, 9(%rsp)
+    setnz %al
+    add $127, %al
+    sahf
+    pop %rax
     .endif
+    lea 8(%rsp), %rsp
     ret
 .endm
 
-function thunk_access
+/* Tries `aligned` if none of the `mask` bits is set in the address, else `unaligned`, and if that
+ * returns false, the general path. */
+.macro access_thunk name, mask, aligned, unaligned
+function \name
     push %rax
     push %rdi
     push %rsi
     mov 40(%rsp), %rdi
     mov 32(%rsp), %rsi
-    call shadow_access_quickly
-    test %al, %al
+    .if \mask
+    test $\mask, %dil
+    jnz 2f
+    .endif
+    call \aligned
+1:  test %al, %al
     pop %rsi
     pop %rdi
     pop %rax
     jz thunk_access_slowly
     ret
+2:  call \unaligned
+    jmp 1b
+.endm
+
+.irp kind, load, store
+access_thunk thunk_\kind, 0, quick_\kind, quick_\kind
+access_thunk thunk_\kind\()_half, 3, quick_\kind\()_half, quick_\kind
+access_thunk thunk_\kind\()_word, 7, quick_\kind\()_word, quick_\kind
+access_thunk thunk_\kind\()_vector, 7, quick_\kind\()_vector, quick_\kind
+.endr
 
 thunk thunk_access_slowly, shadow_access, 0
 thunk thunk_atomic_begin, shadow_atomic_begin, 1
@@ -109,13 +132,17 @@ thunk thunk_atomic_end, shadow_atomic_end, 1
 thunk thunk_lanes, access_lanes, 1
 
 /* These pass the helper the first eight registers and the flags instead of the first argument. */
-.macro wide_thunk name, helper
+.macro wide_thunk name, helper, keeps_flags
 function \name
     .irp reg, r11, r10, r9, r8
     push %\reg
     .endr
+    .if \keeps_flags
     pushfq
     cld
+    .else
+    push %rax
+    .endif
     .irp reg, rdi, rsi, rbp, rsp, rbx, rdx, rcx, rax
     push %\reg
     .endr
@@ -126,15 +153,19 @@ function \name
     .irp reg, rax, rcx, rdx, rbx, rsi, rsi, rsi, rdi
     pop %\reg
     .endr
+    .if \keeps_flags
     popfq
+    .else
+    pop %r8
+    .endif
     .irp reg, r8, r9, r10, r11
     pop %\reg
     .endr
     ret
 .endm
 
-wide_thunk thunk_repeated, access_repeated
-wide_thunk thunk_hook, hooks_run
+wide_thunk thunk_repeated, access_repeated, 1
+wide_thunk thunk_hook, hooks_run, 0
 
 /* long guest_syscall(long number, const uint64_t arguments[6])
  * A signal that arrives between the check and the end of the system call, or that makes the kernel
