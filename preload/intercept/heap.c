@@ -11,7 +11,14 @@ WRAPPER_ENTRY(usable_size, "malloc_usable_size", .in_allocator = true);
 
 /* The program may use all of a block's room, whatever it asked for. */
 ALWAYS_INLINE size_t room_of(void *block) {
-    return block && process.threaded ? ((measuring *)wrapper_usable_size.function)(block) : 0;
+    /* Glibc keeps a chunk's size before it, which spares a call. */
+    enum { FLAG_BITS = 7, IS_MAPPED = 2 };
+    if (!block || !process.threaded)
+        return 0;
+    if (!process.uses_libc_allocator)
+        return ((measuring *)wrapper_usable_size.function)(block);
+    size_t header = ((const size_t *)block)[-1];
+    return (header & ~(size_t)FLAG_BITS) - (header & IS_MAPPED ? 2 : 1) * sizeof header;
 }
 
 ALWAYS_INLINE void *allocated(void *block, size_t size) {

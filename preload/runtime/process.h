@@ -11,8 +11,9 @@ struct process {
     int32_t pid;
     int32_t collector_pid;
     struct channel *channel;
-    uint32_t ring_count;   /* how many of the channel's rings are mapped */
-    bool threaded;         /* it has had a second thread */
+    uint32_t ring_count; /* how many of the channel's rings are mapped */
+    bool threaded;       /* it has had a second thread */
+    bool uses_libc_allocator;
     struct serial *serial; /* NULL unless a controller runs its threads one at a time */
 };
 

@@ -1,8 +1,10 @@
 #include "shadow/readers.h"
 
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 #include "runtime/arena.h"
+#include "runtime/log.h"
 #include "shadow/split.h"
 
 struct reader_page {
@@ -14,7 +16,12 @@ struct reader_page {
 struct lock readers_lock;
 static struct reader_page *_Atomic *pages; /* a list for each page of the program's memory */
 
+static int64_t pages_left;
+
 void readers_start(void) {
+    struct sysinfo machine = {0};
+    SYS(sysinfo, &machine);
+    pages_left = (int64_t)(machine.totalram * machine.mem_unit / 4 / PAGE_BYTES);
     size_t bytes = (SHADOW_ADDRESS_MASK / PAGE_BYTES + 1) * sizeof *pages;
     pages = reserve_memory(bytes);
     SYS(madvise, pages, bytes, MADV_WIPEONFORK);
@@ -32,13 +39,28 @@ static struct reader_page *find(uint64_t address, uint64_t lane) {
     return page;
 }
 
+/* Past the budget, a lane's further pages are all this one, at which no writer looks. */
+static _Atomic uint64_t *overflow_page(uint64_t lane) {
+    static _Atomic uint64_t *overflow[LANE_COUNT];
+    LOG_UNOBSERVED_ONCE("the records of shared reads outgrew a quarter of the machine's memory, so "
+                        "later ones were dropped");
+    lock_take(&readers_lock);
+    if (!overflow[lane])
+        overflow[lane] = arena_allocate(PAGE_BYTES);
+    lock_drop(&readers_lock);
+    return overflow[lane];
+}
+
 _Atomic uint64_t *readers_find_page(uint64_t address, uint64_t lane) {
     struct reader_page *page = find(address, lane);
     if (page)
         return page->slots;
+    if (UNLIKELY(pages_left <= 0))
+        return overflow_page(lane);
     lock_take(&readers_lock);
     page = find(address, lane);
     if (!page) {
+        pages_left--;
         page = arena_allocate(sizeof *page);
         *page = (struct reader_page){*list_of(address), lane, arena_allocate(PAGE_BYTES)};
         *list_of(address) = page;

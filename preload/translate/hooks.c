@@ -97,6 +97,7 @@ static void find_allocator(struct module *libc) {
     if (!module || module->is_main)
         module = module_at((uint64_t)dlsym(RTLD_NEXT, "malloc"));
     allocator = module && module_symbol(module, "malloc_usable_size") ? module : libc;
+    process.uses_libc_allocator = allocator == libc;
     if (allocator != libc && is_named_as_allocator(allocator->path))
         module->role = ROLE_ALLOCATOR;
 }

@@ -40,6 +40,16 @@ static uint64_t compared_bytes(const uint8_t *first, const uint8_t *second, uint
     return count + (count < bound);
 }
 
+static uint64_t deciding_bytes(uint64_t first, uint64_t second, uint64_t bound) {
+    uint64_t count = 0;
+    while (count + sizeof count <= bound &&
+           *(const uint64_t *)(first + count) == *(const uint64_t *)(second + count))
+        count += sizeof count;
+    while (count < bound && *(const uint8_t *)(first + count) == *(const uint8_t *)(second + count))
+        count++;
+    return count + (count < bound);
+}
+
 static struct extents extents_of(const struct hook_site *site, uint64_t first, uint64_t second,
                                  uint64_t third) {
     const struct hook *hook = site->hook;
@@ -52,6 +62,9 @@ static struct extents extents_of(const struct hook_site *site, uint64_t first, u
     case ROUTINE_SET:
         return (struct extents){.first_written = bytes};
     case ROUTINE_COMPARE:
+        /* Bytes past the first difference cannot change the result. A race on them is still a
+         * fault, but only worth its cost while the routine is not hot. */
+        bytes = site->read.exact_runs ? bytes : deciding_bytes(first, second, bytes);
         return (struct extents){.first_read = bytes, .second_read = bytes};
     case ROUTINE_FIND_BYTE:
         found = routine(first, second, third);
@@ -116,7 +129,10 @@ void hooks_run(struct thread *self, const uint64_t *registers, struct hook_site 
     enum routine routine = site->hook->routine;
     if (!process.threaded)
         return;
-    if (routine <= ROUTINE_COMPARE)
+    /* Fetched together with the data, rather than one after the other. */
+    __builtin_prefetch(cell_of(registers[RDI]));
+    __builtin_prefetch(cell_of(registers[RSI]));
+    if (routine <= ROUTINE_SET)
         check(self, registers, site);
     else if (routine == ROUTINE_ENTER_LOADER)
         self->entering_loader = true;
