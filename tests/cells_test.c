@@ -164,7 +164,7 @@ static const char *script_until(int last) {
 }
 
 Test(cells, every_race_is_reported_and_nothing_else) {
-    for (uint32_t seed = 1; seed <= seed_count(12); seed++) {
+    for (uint32_t seed = 1; seed <= seed_count(24); seed++) {
         bool must_report[STEPS + 1] = {0};
         invent_script(g_rand_new_with_seed(seed));
         model(must_report);

@@ -77,6 +77,9 @@ struct cell shared_write(struct thread *self, uint64_t word, const struct access
             return cell;
         }
         cell = shared_split(word, cell);
+        /* That moved the cell's reads to their slots, where they must not count as seeing this. */
+        if (!(access->flags & ACCESS_ATOMIC))
+            readers_overwrite(self, word, access);
     }
     split_store(cell_split(cell), (struct past){self->moment, stack_of_access(self, *access),
                                                 access->bytes, access->flags});
