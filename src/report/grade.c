@@ -78,12 +78,15 @@ static enum verdict judge_sample(const struct side *move, struct grade *grade) {
     return VERDICT_NOTE;
 }
 
-/* A variable of the program's, not one that the linker copied there from a library. */
+/* The linker copies a library's variable, such as std::cout, into a program that names it. */
+static bool is_copied_variable(const struct symbol_variable *variable) {
+    return variable && variable->name && g_str_has_prefix(variable->name, "std::");
+}
+
 static bool is_users_variable(const struct location *location, const struct grade *grade) {
     const struct module *module = location->global.module;
     return location->kind == LOCATION_GLOBAL && module && module->flags & MODULE_MAIN &&
-           !(grade->variable && grade->variable->name &&
-             g_str_has_prefix(grade->variable->name, "std::"));
+           !is_copied_variable(grade->variable);
 }
 
 static bool has_line(const struct side *side) {
@@ -130,7 +133,8 @@ static enum verdict within_runtime(struct symbols *symbols, const struct finding
                                    const struct side sides[2], struct grade *grade) {
     const struct location *location = &race->location;
     if (location->kind == LOCATION_GLOBAL &&
-        symbols_site(symbols, location->global)->kind == CODE_SYSTEM)
+        (is_copied_variable(grade->variable) ||
+         symbols_site(symbols, location->global)->kind == CODE_SYSTEM))
         return is_users_line(sides[0].site) || is_users_line(sides[1].site) ? grade->verdict
                                                                             : VERDICT_IN_RUNTIME;
     const char *runtime = runtime_of(&sides[0]);
