@@ -4,6 +4,7 @@
 #include "runtime/cpu.h"
 #include "translate/syscalls.h"
 
+#define DIRECTION_AND_ALIGNMENT_CHECK 0x40400
 #define SLOT(number) %gs:CPU_REGISTER(number)
 
 .macro function name
@@ -50,7 +51,11 @@ function leave_cache
     mov %gs:CPU_HOST_STACK, %rsp
     pushfq
     popq %gs:CPU_FLAGS
-    cld
+    testl $DIRECTION_AND_ALIGNMENT_CHECK, %gs:CPU_FLAGS
+    jz 2f
+    push $0
+    popfq
+2:
     mov %gs:CPU_SELF, %rdi
     call dispatch
     mov %rax, %rdi
