@@ -7,10 +7,13 @@
 #include <unistd.h>
 
 #include "analyze/deadlock.h"
+#include "analyze/evidence.h"
 #include "analyze/flags.h"
 #include "analyze/leaks.h"
+#include "analyze/locations.h"
 #include "analyze/lock_order.h"
 #include "analyze/process.h"
+#include "analyze/threads.h"
 
 enum { EVENTS_PER_MEMORY_CHECK = 1 << 18, PREFETCH_DISTANCE = 16 };
 
@@ -29,6 +32,7 @@ struct analyzer {
     struct causes *concluded;
     size_t memory_at_start, memory_limit;
     bool out_of_memory;
+    struct observer observer;
 };
 
 static size_t memory_in_use(void) {
@@ -155,6 +159,16 @@ static void consume_one(struct analyzer *analyzer, const struct event *event) {
     }
 }
 
+static void consume_observed(struct analyzer *analyzer, const struct event *event) {
+    uint64_t number = analyzer->run.analysis.events;
+    if (event->kind != EV_PROCESS_END)
+        consume_one(analyzer, event);
+    analyzer->observer.observe(analyzer->observer.context, event, number,
+                               analyzer->run.evidence_at == number);
+    if (event->kind == EV_PROCESS_END)
+        consume_one(analyzer, event);
+}
+
 static void consume(void *context, const struct event *events, size_t count) {
     struct analyzer *analyzer = context;
     for (size_t i = 0; i < count; i++) {
@@ -162,12 +176,37 @@ static void consume(void *context, const struct event *events, size_t count) {
             check_memory(analyzer);
         if (analyzer->latest && i + PREFETCH_DISTANCE < count)
             analyzed_process_prefetch(analyzer->latest, &events[i + PREFETCH_DISTANCE]);
-        consume_one(analyzer, &events[i]);
+        if (analyzer->observer.observe)
+            consume_observed(analyzer, &events[i]);
+        else
+            consume_one(analyzer, &events[i]);
     }
 }
 
 struct event_sink analyzer_sink(struct analyzer *analyzer) {
     return (struct event_sink){consume, analyzer};
+}
+
+void analyzer_observe(struct analyzer *analyzer, struct observer observer) {
+    analyzer->observer = observer;
+}
+
+const struct frame *analyzer_stack(struct analyzer *analyzer, uint32_t process, uint32_t stack) {
+    struct process *living = find_process(analyzer, process);
+    return living && stack ? map_get(&living->frames, stack) : NULL;
+}
+
+const struct thread_info *analyzer_thread(struct analyzer *analyzer, uint32_t process,
+                                          uint32_t id) {
+    struct process *living = find_process(analyzer, process);
+    return living ? evidence_thread(living, thread_find(living, id)) : NULL;
+}
+
+struct location analyzer_location(struct analyzer *analyzer, uint32_t process, uint64_t address,
+                                  uint32_t size) {
+    struct process *living = find_process(analyzer, process);
+    return living ? locations_describe(living, address, size, UINT64_MAX)
+                  : (struct location){.kind = LOCATION_UNKNOWN, .address = address, .size = size};
 }
 
 bool analyzer_is_stuck(struct analyzer *analyzer, uint32_t process, GArray *tids) {

@@ -25,6 +25,20 @@ struct event_sink analyzer_sink(struct analyzer *analyzer);
  * their kernel ids (pid_t) to `tids`, so that the caller can see that they really sleep. */
 bool analyzer_is_stuck(struct analyzer *analyzer, uint32_t process, GArray *tids);
 
+/* For views of a run. `observe` hears each event after the analyzer, and the end of a process just
+ * before it. `is_evidence`: the event began what may become a finding. */
+struct observer {
+    void (*observe)(void *context, const struct event *event, uint64_t number, bool is_evidence);
+    void *context;
+};
+void analyzer_observe(struct analyzer *analyzer, struct observer observer);
+
+/* What the numbers in a living process's events stand for. Results last as long as the analyzer. */
+const struct frame *analyzer_stack(struct analyzer *analyzer, uint32_t process, uint32_t stack);
+const struct thread_info *analyzer_thread(struct analyzer *analyzer, uint32_t process, uint32_t id);
+struct location analyzer_location(struct analyzer *analyzer, uint32_t process, uint64_t address,
+                                  uint32_t size);
+
 /* The conclusions so far. More events may follow; they invalidate the result. */
 const struct analysis *analyzer_conclude(struct analyzer *analyzer);
 

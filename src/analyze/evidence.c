@@ -36,6 +36,7 @@ static void clear_event(void *data) {
 struct finding_event *evidence_add(struct process *process, struct finding *finding,
                                    struct thread *thread, const char *action, uint32_t stack) {
     if (!finding->events) {
+        finding->found_at = process->run->evidence_at = event_number(process);
         finding->events = g_array_new(FALSE, FALSE, sizeof(struct finding_event));
         g_array_set_clear_func(finding->events, clear_event);
     }

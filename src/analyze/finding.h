@@ -87,6 +87,7 @@ struct finding {
     struct location location; /* what raced, or the object misused */
     GArray *events;           /* struct finding_event; for a data race, the earlier one first */
     uint64_t count;
+    uint64_t found_at; /* the number of the event that first showed it, from 1 */
     /* Data races. The location behaved as a flag: an aligned word with no two unordered writers,
      * that was polled or whose edge ordered another hand-over. */
     bool on_flag;

@@ -13,6 +13,7 @@ struct analyzed_run {
     struct table frames; /* by place and caller, so that forked processes share them */
     struct pool frame_pool;
     GPtrArray *thread_infos;
+    uint64_t evidence_at; /* the number of the event that last began a finding */
     bool damaged;
     bool keeps_callers_apart;
     struct table call_chains; /* the keys of those kept apart, and how many each race has */

@@ -18,6 +18,7 @@ struct command {
     int (*main)(const struct options *options);
 };
 
+extern const struct command export_command;
 extern const struct command run_command, record_command, replay_command, analyze_command,
     info_command, dump_command, collect_command;
 

@@ -8,8 +8,8 @@
 #include "cli/message.h"
 
 static const struct command *const commands[] = {
-    &run_command,  &record_command, &replay_command,  &analyze_command,
-    &info_command, &dump_command,   &collect_command,
+    &run_command,  &record_command, &replay_command, &analyze_command,
+    &info_command, &dump_command,   &export_command, &collect_command,
 };
 
 static void print_overview(FILE *out) {

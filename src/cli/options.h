@@ -5,6 +5,9 @@
 #include "report/report.h"
 
 enum option_group {
+    OPTIONS_EXPORT = 1 << 12,
+    OPTIONS_EXPLAIN = 1 << 13,
+    OPTIONS_LAB = 1 << 14,
     OPTIONS_REPORT = 1,
     OPTIONS_OUTPUT = 2,
     OPTIONS_LEVEL = 4,
@@ -34,6 +37,10 @@ struct options {
     const char *baseline;
     bool strict;
     int exit_code;
+
+    const char *export_format;
+    bool all;
+    struct selection port;
 
     const char *output;
     enum level level;

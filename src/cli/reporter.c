@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "cli/output.h"
+#include "export/timeline.h"
 
 static bool load_inputs(struct reporter *reporter, GError **error) {
     const struct options *options = reporter->options;
@@ -39,6 +40,8 @@ bool reporter_open(struct reporter *reporter, const struct options *options, FIL
             return fail_errno(error, "cannot write the report to %s", reporter->path);
     }
     reporter->analyzer = analyzer_new();
+    if (options->format == REPORT_HTML)
+        reporter->timeline = timeline_new(reporter->analyzer);
     if (reporter->suppressions)
         analyzer_keep_callers_apart(reporter->analyzer);
     return true;
@@ -50,6 +53,7 @@ void reporter_clear(struct reporter *reporter) {
     g_free(reporter->path);
     suppressions_free(reporter->suppressions);
     baseline_free(reporter->baseline);
+    g_clear_pointer(&reporter->timeline, timeline_free);
     g_clear_pointer(&reporter->analyzer, analyzer_free);
 }
 
@@ -67,6 +71,7 @@ bool reporter_write(struct reporter *reporter, GError **error) {
     struct report_options grading = {.suppressions = reporter->suppressions,
                                      .baseline = reporter->baseline,
                                      .symbol_folders = (const char *const *)options->symbols->pdata,
+                                     .timeline = reporter->timeline,
                                      .strict = options->strict};
     struct report *report = report_build(analysis, &grading);
     reporter->errors = report_error_count(report);

@@ -9,6 +9,7 @@
 
 struct reporter {
     struct analyzer *analyzer;
+    struct timeline *timeline; /* for HTML */
     const struct options *options;
     struct suppressions *suppressions;
     struct baseline *baseline;

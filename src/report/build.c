@@ -26,6 +26,7 @@ static struct report *report_new(const struct analysis *analysis,
         .events = analysis->events,
         .threads = analysis->threads,
         .processes = analysis->processes,
+        .timeline = options->timeline,
         .symbols = symbols_new(options->symbol_folders),
         .memory = g_ptr_array_new_with_free_func(g_free),
         .folder = g_strconcat(folder, "/", NULL),
@@ -33,6 +34,12 @@ static struct report *report_new(const struct analysis *analysis,
     for (unsigned i = 0; i < analysis->unobserved->len; i++)
         g_ptr_array_add(report->unobserved, g_strdup(analysis->unobserved->pdata[i]));
     return report;
+}
+
+struct report *report_blank(const char *const *symbol_folders) {
+    g_autoptr(GPtrArray) none = g_ptr_array_new();
+    return report_new(&(struct analysis){.unobserved = none},
+                      &(struct report_options){.symbol_folders = symbol_folders});
 }
 
 /* The first finding of a cause stands for the others, unless a later one is graver. */

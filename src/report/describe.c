@@ -7,8 +7,7 @@
 #include "report/wording.h"
 #include "symbols/names.h"
 
-static const struct report_stack *describe_stack(struct describer *describer,
-                                                 const struct frame *frame) {
+const struct report_stack *describe_stack(struct describer *describer, const struct frame *frame) {
     struct report_stack *stack = g_hash_table_lookup(describer->known, frame);
     if (!stack) {
         stack = report_stack_new(describer->report, frame);
@@ -41,8 +40,8 @@ static struct report_thread *name_thread(struct describer *describer,
 }
 
 /* Its creator gets only a name, since a line of ancestors may be of any length. */
-static const struct report_thread *describe_thread(struct describer *describer,
-                                                   const struct thread_info *info) {
+const struct report_thread *describe_thread(struct describer *describer,
+                                            const struct thread_info *info) {
     struct report_thread *thread = name_thread(describer, info);
     if (thread) {
         thread->creator = name_thread(describer, info->creator);
@@ -89,8 +88,8 @@ static const struct report_object *describe_object(struct describer *describer,
     return object;
 }
 
-static const struct report_object *
-describe_sync_object(struct describer *describer, const struct location *location, uint8_t flags) {
+const struct report_object *describe_sync_object(struct describer *describer,
+                                                 const struct location *location, uint8_t flags) {
     static const char *const types[OBJECT_TYPE_MASK + 1] = {
         [OBJECT_MUTEX] = "mutex",         [OBJECT_RECURSIVE_MUTEX] = "mutex",
         [OBJECT_CHECKED_MUTEX] = "mutex", [OBJECT_RWLOCK] = "rwlock",
@@ -132,6 +131,7 @@ struct report_finding *describe_finding(struct describer *describer, const struc
     finding->severity = grade->verdict == VERDICT_NOTE ? SEVERITY_NOTE : found->severity;
     finding->cause = found->cause;
     finding->count = found->count;
+    finding->found_at = found->found_at;
     finding->event_count = found->events->len;
     finding->events = REPORT_NEW(report, struct report_event, finding->event_count);
     for (unsigned i = 0; i < finding->event_count; i++) {

@@ -10,6 +10,14 @@ struct describer {
     GHashTable *known; /* a frame or a thread_info -> what it became */
 };
 
+const struct report_stack *describe_stack(struct describer *describer, const struct frame *frame);
+/* NULL for NULL. */
+const struct report_thread *describe_thread(struct describer *describer,
+                                            const struct thread_info *info);
+/* `flags`: enum object_type. NULL for LOCATION_NONE. */
+const struct report_object *describe_sync_object(struct describer *describer,
+                                                 const struct location *location, uint8_t flags);
+
 /* All but the id. `grade` is all zero for anything but a data race. */
 struct report_finding *describe_finding(struct describer *describer, const struct finding *finding,
                                         const struct grade *grade);

@@ -76,7 +76,7 @@ struct report_finding {
     const struct report_object *object; /* or NULL */
     struct report_event *events;
     unsigned event_count;
-    uint64_t count;
+    uint64_t count, found_at;
     bool in_baseline;
 };
 
@@ -92,6 +92,7 @@ struct report {
     uint64_t events;
     uint32_t threads, processes;
 
+    const struct timeline *timeline; /* or NULL. Borrowed */
     struct symbols *symbols;
     GPtrArray *memory;
     char *folder; /* the working one, with a slash at its end */

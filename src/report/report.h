@@ -27,10 +27,11 @@ struct report_options {
     const struct suppressions *suppressions; /* matching findings are counted, not shown */
     const struct baseline *baseline;         /* its findings do not count as errors */
     const char *const *symbol_folders;       /* NULL-terminated */
+    const struct timeline *timeline;         /* for HTML; it must outlive the report */
     bool strict;                             /* notes count as errors */
 };
 
-enum report_format { REPORT_TEXT, REPORT_JSON, REPORT_SARIF };
+enum report_format { REPORT_TEXT, REPORT_JSON, REPORT_SARIF, REPORT_HTML };
 
 /* Reads the value of --format. The error lists the choices. */
 bool report_format_parse(const char *name, enum report_format *format, GError **error);
@@ -38,6 +39,8 @@ bool report_format_parse(const char *name, enum report_format *format, GError **
 struct report;
 
 struct report *report_build(const struct analysis *analysis, const struct report_options *options);
+/* One with no findings, in which to describe things. */
+struct report *report_blank(const char *const *symbol_folders);
 void report_free(struct report *report);
 
 /* How many findings should fail the run. */

@@ -8,15 +8,18 @@
 #include "base/error.h"
 
 bool report_format_parse(const char *name, enum report_format *format, GError **error) {
-    static const char *const names[] = {
-        [REPORT_TEXT] = "text", [REPORT_JSON] = "json", [REPORT_SARIF] = "sarif"};
+    static const char *const names[] = {[REPORT_TEXT] = "text",
+                                        [REPORT_JSON] = "json",
+                                        [REPORT_SARIF] = "sarif",
+                                        [REPORT_HTML] = "html"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         if (strcmp(name, names[i]) == 0) {
             *format = (enum report_format)i;
             return true;
         }
     }
-    g_set_error(error, UNRAVEL_ERROR, 0, "unknown format \"%s\": choose text, json or sarif", name);
+    g_set_error(error, UNRAVEL_ERROR, 0, "unknown format \"%s\": choose text, json, sarif or html",
+                name);
     return false;
 }
 
@@ -29,6 +32,8 @@ static bool wants_colour(FILE *out) {
 static char *render(const struct report *report, enum report_format format, FILE *out) {
     if (format == REPORT_TEXT)
         return report_as_text(report, wants_colour(out));
+    if (format == REPORT_HTML)
+        return report_as_html(report);
     json_auto_t *root = format == REPORT_JSON ? report_as_json(report) : report_as_sarif(report);
     /* ASCII, so that it is inert on a terminal too. */
     g_autofree char *json = json_dumps(root, JSON_INDENT(2) | JSON_ENSURE_ASCII);

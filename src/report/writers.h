@@ -6,11 +6,13 @@
 
 #include "report/model.h"
 
-/* The caller frees it. */
+/* The caller frees these. */
+char *report_as_html(const struct report *report);
 char *report_as_text(const struct report *report, bool coloured);
 
 /* The caller owns these, and may add to them. */
 json_t *report_as_json(const struct report *report);
+json_t *report_as_page_data(const struct report *report); /* the JSON, with source */
 json_t *report_as_sarif(const struct report *report);
 
 /* A JSON string of any bytes, or null. */

@@ -254,6 +254,11 @@ const char *symbols_source_line(struct symbols *symbols, const struct symbol_fra
     return *line ? line : NULL;
 }
 
+const GPtrArray *symbols_source_lines(struct symbols *symbols, const char *file) {
+    const struct source *source = sources_get(symbols->sources, file);
+    return source ? source->lines : NULL;
+}
+
 char *symbols_describe(struct symbols *symbols, struct place place) {
     const struct symbol_frame *frame = symbols_site(symbols, place)->frames;
     g_autofree char *position = symbol_frame_position(frame);

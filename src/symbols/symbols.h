@@ -60,6 +60,9 @@ const struct symbol_variable *symbols_variable(struct symbols *symbols, struct p
 /* The frame's line of source without its indentation, or NULL. */
 const char *symbols_source_line(struct symbols *symbols, const struct symbol_frame *frame);
 
+/* All the lines of a file that a frame names, or NULL. */
+const GPtrArray *symbols_source_lines(struct symbols *symbols, const char *file);
+
 /* Sentences on files that were needed so far, and are missing or out of date. */
 const GPtrArray *symbols_remarks(const struct symbols *symbols);
 
