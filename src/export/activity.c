@@ -227,7 +227,7 @@ GArray *activity_unfinished(const struct activity *activity) {
 }
 
 const char *lane_label(const struct lane *lane, struct describer *describer) {
-    return describe_thread(describer, &lane->thread)->label;
+    return describe_thread_info(describer, &lane->thread)->label;
 }
 
 const char *sync_object_label(const struct sync_object *object, struct describer *describer) {

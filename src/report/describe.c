@@ -40,8 +40,8 @@ static struct report_thread *name_thread(struct describer *describer,
 }
 
 /* Its creator gets only a name, since a line of ancestors may be of any length. */
-const struct report_thread *describe_thread(struct describer *describer,
-                                            const struct thread_info *info) {
+const struct report_thread *describe_thread_info(struct describer *describer,
+                                                 const struct thread_info *info) {
     struct report_thread *thread = name_thread(describer, info);
     if (thread) {
         thread->creator = name_thread(describer, info->creator);
@@ -75,7 +75,7 @@ static const struct report_object *describe_object(struct describer *describer,
         .size = location->size,
         .name = location->name ? report_printf(report, "%s", location->name) : grade->field,
         .variable = grade->variable,
-        .thread = describe_thread(describer, location->thread),
+        .thread = describe_thread_info(describer, location->thread),
     };
     if (location->kind == LOCATION_GLOBAL)
         describe_global(report, object, location);
@@ -107,11 +107,11 @@ static void describe_event(struct describer *describer, struct report_event *eve
                            const struct finding_event *found) {
     static const struct thread_info nobody = {.id = UINT32_MAX, .name = "unknown"};
     struct report *report = describer->report;
-    event->thread = describe_thread(describer, found->thread ? found->thread : &nobody);
+    event->thread = describe_thread_info(describer, found->thread ? found->thread : &nobody);
     event->action = report_printf(report, "%s", found->action);
     event->stack = describe_stack(describer, found->stack);
     event->object = describe_sync_object(describer, &found->object, found->object_flags);
-    event->target = describe_thread(describer, found->target);
+    event->target = describe_thread_info(describer, found->target);
     event->locks_known = found->held != NULL;
     event->locks = REPORT_NEW(report, struct report_lock, found->held ? found->held->len : 0);
     for (unsigned i = 0; found->held && i < found->held->len; i++) {

@@ -12,8 +12,8 @@ struct describer {
 
 const struct report_stack *describe_stack(struct describer *describer, const struct frame *frame);
 /* NULL for NULL. */
-const struct report_thread *describe_thread(struct describer *describer,
-                                            const struct thread_info *info);
+const struct report_thread *describe_thread_info(struct describer *describer,
+                                                 const struct thread_info *info);
 /* `flags`: enum object_type. NULL for LOCATION_NONE. */
 const struct report_object *describe_sync_object(struct describer *describer,
                                                  const struct location *location, uint8_t flags);
