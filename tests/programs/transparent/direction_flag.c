@@ -1,5 +1,6 @@
 // Two threads fill the same rows backwards, so that stores are checked, and hand-overs logged,
-// while the direction flag is set. expect: clean
+// while the direction flag is set.
+// expect: clean
 #include <pthread.h>
 #include <stdio.h>
 #include <unravel/annotate.h>
