@@ -29,8 +29,8 @@ const char *modules_own_loaded_name(void) {
     return dladdr((void *)modules_own, &info) ? info.dli_fname : "";
 }
 
-static char *put_build_id(char *text, const struct module *module) {
-    enum { LONGEST = 64 };
+static void put_build_id(char *text, const struct module *module) {
+    enum { LONGEST = sizeof module->build_id / 2 };
     for (unsigned i = 0; i < module->segment_count; i++) {
         const Elf64_Phdr *segment = &module->segments[i];
         uint64_t at = module->bias + segment->p_vaddr;
@@ -43,17 +43,17 @@ static char *put_build_id(char *text, const struct module *module) {
                 note.n_descsz <= LONGEST && read_safely(id, content, note.n_descsz)) {
                 for (unsigned digit = 0; digit < 2 * note.n_descsz; digit++)
                     *text++ = "0123456789abcdef"[id[digit / 2] >> (digit % 2 ? 0 : 4) & 15];
-                return text;
+                return;
             }
             at = content + round_up(note.n_descsz, 4);
         }
     }
-    return text;
 }
 
 static void announce(const struct module *module) {
     static char text[EVENT_TEXT_MAX];
-    char *end = put_build_id(text, module);
+    char *end =
+        (char *)memcpy(text, module->build_id, sizeof module->build_id) + strlen(module->build_id);
     *end++ = ' ';
     size_t length = MIN(strlen(module->path), (size_t)(text + sizeof text - end));
     memcpy(end, module->path, length);
@@ -128,6 +128,7 @@ static struct module *read_module(uint64_t first, const struct mapping *code) {
         .path = memcpy((char *)segments + table_bytes, code->path, strlen(code->path)),
     };
     struct range whole = {module->start, module->end};
+    put_build_id(module->build_id, module);
     module->is_main = range_holds(whole, main_entry);
     module->role = range_holds(whole, (uint64_t)modules_own) ? ROLE_MONITOR
                    : first == loader_base                    ? ROLE_LOADER

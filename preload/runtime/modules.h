@@ -26,6 +26,7 @@ struct module {
     bool is_main;
     bool reprotected; /* its segment headers no longer say what is writable or executable */
     const char *path;
+    char build_id[129]; /* hex */
     struct module *_Atomic next;
 };
 

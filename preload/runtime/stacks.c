@@ -104,8 +104,9 @@ static uint32_t push_call(struct thread *self, uint32_t caller, const struct cal
     if ((uint64_t)site > UINT32_MAX) /* a signal's: its contents change */
         return stack_push(caller, site->guest_return - 1);
     uint64_t key = context_key(caller, site);
-    __auto_type cached = &self->context_cache[hash_bits(key, CONTEXT_CACHE_BITS)];
+    __auto_type cached = &self->context_cache[context_slot(self, key)];
     if (UNLIKELY(cached->key != key)) {
+        growth_note_miss(&self->context_growth, 127, (1 << CONTEXT_CACHE_BITS) - 1);
         cached->key = key;
         cached->context = stack_push(caller, site->guest_return - 1);
     }

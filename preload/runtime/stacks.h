@@ -38,13 +38,17 @@ static inline uint64_t context_key(uint32_t caller, const struct call_site *site
     return (uint64_t)caller << 32 ^ (uint64_t)site;
 }
 
+static inline uint64_t context_slot(const struct thread *self, uint64_t key) {
+    return hash_bits(key, CONTEXT_CACHE_BITS) & self->context_growth.mask;
+}
+
 /* The context if it is known, or one cached call away from a known one; else 0. */
 ALWAYS_INLINE uint32_t stack_context_quickly(struct thread *self) {
     struct call_frame *frame = self->cpu.top;
     if (LIKELY(frame->context) || frame->tail_call)
         return frame->context;
     uint64_t key = context_key(frame[-1].context, frame->site);
-    const __auto_type cached = &self->context_cache[hash_bits(key, CONTEXT_CACHE_BITS)];
+    const __auto_type cached = &self->context_cache[context_slot(self, key)];
     return frame->context = cached->key == key ? cached->context : 0;
 }
 

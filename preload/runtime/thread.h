@@ -74,6 +74,7 @@ struct thread {
     struct thread *next_free;
     _Atomic uint32_t in_use; /* cleared by the thread's very last instruction but one */
     struct unwind_cache *unwind_cache;
+    struct growth context_growth;
     struct {
         uint64_t key;
         uint32_t context;

@@ -1,5 +1,6 @@
 /* access.c: records plain accesses. The inline check sends here the first touch of a byte at each
  * moment. */
+#include "runtime/process.h"
 #include "shadow/own.h"
 #include "shadow/shared.h"
 
@@ -64,9 +65,11 @@ static struct change touch(struct thread *self, uint64_t word, struct access acc
 }
 
 /* Counts a run of the site towards its becoming hot. */
-ALWAYS_INLINE void warm(struct site *site) {
+ALWAYS_INLINE void warm(struct thread *self, struct site *site) {
+    /* A short thread leaves sites alone, so that a forked run copies none of their pages. */
+    enum { UNCOUNTED = 500 };
     uint16_t runs = site->exact_runs;
-    if (UNLIKELY(runs)) {
+    if (UNLIKELY(runs) && ++self->shadow.cold_runs > (process.serial ? UNCOUNTED : 0)) {
         site->exact_runs = runs - 1;
         site->extends = runs == 1 && site->walks;
     }
@@ -120,7 +123,7 @@ void shadow_access_range(struct thread *self, uint64_t address, uint64_t size, s
     struct access access = {site, stack_context(self), first_bytes(address, size),
                             site->flags & ~ACCESS_WORD};
     uint64_t end = address + size;
-    warm(site);
+    warm(self, site);
     if (UNLIKELY(size >= DENSE_RANGE))
         shadow_expect_dense(address, size);
     if (access.bytes != ALL_BYTES) {
@@ -188,7 +191,7 @@ void shadow_access(struct thread *self, uint64_t address, struct site *site) {
     catch_up(self);
     struct access access = {site, stack_context(self), (uint8_t)(((1U << size) - 1) << offset),
                             offset & (size - 1) ? site->flags & ~ACCESS_WORD : site->flags};
-    warm(site);
+    warm(self, site);
     if (UNLIKELY(site->separate_runs || site->publishes))
         store_separately(self, address - offset, access);
     else

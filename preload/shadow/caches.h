@@ -22,7 +22,7 @@ struct shadow_thread {
     uint64_t took_over_at; /* the moment of its latest hand-over that may be an edge */
     uint64_t salt;         /* keeps `memo.logged` from speaking for an earlier thread */
     uint32_t updates;      /* of cells, at this moment */
-    uint32_t hand_overs;
+    uint32_t hand_overs, cold_runs;
     struct range writable;
     struct cell *held; /* locked across the atomic instruction in progress */
     uint64_t held_address;
@@ -33,7 +33,19 @@ struct shadow_thread {
     uint64_t logged[1 << LOGGED_BITS];
 };
 
+/* A page fault costs as much as twenty misses, so a cache starts as one page and grows with use. */
+struct growth {
+    uint32_t mask, misses;
+};
+
+static inline void growth_note_miss(struct growth *growth, uint32_t first_mask,
+                                    uint32_t last_mask) {
+    if (++growth->misses > growth->mask && growth->mask < last_mask)
+        growth->mask = MAX(first_mask, 2 * growth->mask + 1);
+}
+
 struct shadow_caches {
+    struct growth memo_growth;
     _Alignas(64) struct memo memo[1 << MEMO_BITS];
     struct {
         uint64_t key; /* page and lane */

@@ -1,6 +1,7 @@
 #include "shadow/shape.h"
 
 #include "runtime/arena.h"
+#include "runtime/process.h"
 
 enum { SEPARATE_RUNS = 4, EXACT_RUNS = 1000 };
 
@@ -18,7 +19,8 @@ void shapes_start(void) {
 
 void site_init(struct site *site, uint64_t pc, uint16_t size, uint8_t flags) {
     static _Atomic uint32_t sites;
-    bool word_store = flags & ACCESS_WRITE && flags & ACCESS_WORD;
+    /* In a serial run, a store that may publish is a step, which has a moment of its own anyway. */
+    bool word_store = flags & ACCESS_WRITE && flags & ACCESS_WORD && !process.serial;
     *site = (struct site){.pc = pc,
                           .id = ++sites,
                           .size = size,

@@ -106,7 +106,8 @@ ALWAYS_INLINE bool memo_answers(const struct memo *memo, struct question questio
 /* Two memos share a cache line. Returns the second unless the first answers. */
 ALWAYS_INLINE struct memo *memo_for(struct thread *self, struct question question) {
     uint64_t mixed = question.origin + question.situation + (question.situation >> 29);
-    struct memo *first = &self->caches.memo[2 * hash_bits(mixed, MEMO_BITS - 1)];
+    struct memo *first =
+        &self->caches.memo[2 * (hash_bits(mixed, MEMO_BITS - 1) & self->caches.memo_growth.mask)];
     return LIKELY(memo_answers(first, question)) ? first : first + 1;
 }
 
@@ -116,6 +117,7 @@ ALWAYS_INLINE struct memo *shape_after(struct thread *self, uint32_t shape, uint
     struct question question = question_of(shape, filter, relation, access);
     struct memo *memo = memo_for(self, question);
     if (UNLIKELY(!memo_answers(memo, question))) {
+        growth_note_miss(&self->caches.memo_growth, 63, (1 << (MEMO_BITS - 1)) - 1);
         memo--;
         memo[1] = memo[0];
         memo->origin = question.origin;
