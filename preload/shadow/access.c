@@ -130,13 +130,13 @@ void shadow_access_range(struct thread *self, uint64_t address, uint64_t size, s
         touch_part(self, round_down(address, WORD_BYTES), access);
         address = MIN(round_down(address, WORD_BYTES) + WORD_BYTES, end);
     }
-    uint64_t words = (end - address) / WORD_BYTES;
+    uint64_t count = (end - address) / WORD_BYTES;
     if (access.flags)
-        touch_words(self, address, words, WORD_BYTES,
+        touch_words(self, address, count, WORD_BYTES,
                     (struct access){site, access.context, 0, access.flags | ACCESS_WRITE});
     else
-        touch_words(self, address, words, WORD_BYTES, (struct access){site, access.context, 0, 0});
-    address += words * WORD_BYTES;
+        touch_words(self, address, count, WORD_BYTES, (struct access){site, access.context, 0, 0});
+    address += count * WORD_BYTES;
     access.bytes = first_bytes(address, end - address);
     if (access.bytes)
         touch_part(self, address, access);
