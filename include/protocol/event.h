@@ -97,6 +97,19 @@ enum event_trait {
     X(EV_MISUSE, 43, "misuse", 0)                                                                 \
     /* The thread is about to die of signal `arg`, and the process with it. */                    \
     X(EV_FATAL_SIGNAL, 44, "fatal-signal", 0)                                                     \
+    /* A sample of the accesses made while holding a lock. flags: enum access_flag. */            \
+    X(EV_GUARDED, 60, "guarded", 0)                                                               \
+    /* Comes before each of the next four. object: nanoseconds on the monotonic clock. arg: the   \
+     * field that is written, or a mutation's window in nanoseconds. */                           \
+    X(EV_MARK_TIME, 61, "mark-time", 0)                                                           \
+    /* object: a hash of the key. arg: the request's sequence number. Text: the key. */           \
+    X(EV_REQUEST_BEGIN, 62, "request-begin", TRAIT_ORDERED | TRAIT_TEXT)                          \
+    X(EV_REQUEST_RESPONSE, 63, "request-response", TRAIT_ORDERED)                                 \
+    X(EV_REQUEST_WRITE, 64, "request-write", TRAIT_ORDERED)                                       \
+    /* arg: a hash of the payload. */                                                             \
+    X(EV_MUTATION, 65, "mutation", TRAIT_ORDERED | TRAIT_TEXT)                                    \
+    /* object: a hash of the key, or 0 for every key. */                                          \
+    X(EV_USER_ACTION, 66, "user-action", TRAIT_ORDERED)                                           \
     /* The program declares races on `arg` bytes at `object` intended. */                         \
     X(EV_BENIGN, 45, "benign", 0)
 
@@ -114,7 +127,7 @@ static inline const struct event_info *event_info(uint8_t kind) {
     return &table[kind];
 }
 
-enum { EVENT_TEXT_MAX = 4352 };
+enum { EVENT_TEXT_MAX = 4352, MARK_KEY_MAX = 128 };
 
 enum level { LEVEL_SYNC = 1, LEVEL_FULL = 2 };
 

@@ -15,7 +15,12 @@ enum unravel_annotation {
     UNRAVEL_IGNORE_SYNC_END = 8,
     UNRAVEL_NAME_OBJECT = 9,
     UNRAVEL_BENIGN_RACE = 10,
-    UNRAVEL_NEW_MEMORY = 11
+    UNRAVEL_NEW_MEMORY = 11,
+    UNRAVEL_REQUEST_BEGIN = 12,
+    UNRAVEL_REQUEST_RESPONSE = 13,
+    UNRAVEL_REQUEST_WRITE = 14,
+    UNRAVEL_MUTATION = 15,
+    UNRAVEL_USER_ACTION = 16
 };
 
 static __inline__ void unravel_send(enum unravel_annotation what, const volatile void *object,
@@ -73,6 +78,47 @@ static __inline__ void unravel_benign_race(const volatile void *object, unsigned
 /* These bytes have no past, as when a pool hands them to a new user. */
 static __inline__ void unravel_new_memory(const volatile void *object, unsigned long size) {
     unravel_send(UNRAVEL_NEW_MEMORY, object, size);
+}
+
+/* Request order. A key names what requests compete for, such as "search". It goes into traces. */
+struct unravel_request {
+    unsigned long key, sequence;
+};
+
+/* This request is newer than every earlier one under its key. Any thread may use the result. */
+static __inline__ struct unravel_request unravel_request_begin(const char *key) {
+    struct unravel_request request = {0, 0};
+    unravel_send(UNRAVEL_REQUEST_BEGIN, &request, (unsigned long)key);
+    return request;
+}
+
+/* Its answer has arrived. */
+static __inline__ void unravel_request_response(struct unravel_request request) {
+    unravel_send(UNRAVEL_REQUEST_RESPONSE, &request, 0);
+}
+
+/* It writes the field. Call this under the lock that guards the write. */
+static __inline__ void unravel_request_write(struct unravel_request request,
+                                             const volatile void *field) {
+    unravel_send(UNRAVEL_REQUEST_WRITE, &request, (unsigned long)field);
+}
+
+struct unravel_payload {
+    const void *bytes;
+    unsigned long size, window_ms;
+};
+
+/* A change that must not be made again within the window, unless the user asks again. Only a hash
+ * of the payload leaves the process, under a secret that does not. */
+static __inline__ void unravel_mutation(const char *key, const void *payload, unsigned long size,
+                                        unsigned long window_ms) {
+    struct unravel_payload described = {payload, size, window_ms};
+    unravel_send(UNRAVEL_MUTATION, &described, (unsigned long)key);
+}
+
+/* The user has acted, so the next mutation under this key is meant. A null key is every key. */
+static __inline__ void unravel_user_action(const char *key) {
+    unravel_send(UNRAVEL_USER_ACTION, 0, (unsigned long)key);
 }
 
 #endif

@@ -2,6 +2,7 @@
  * ThreadSanitizer. */
 #include "runtime/annotations.h"
 #include "intercept/intercept.h"
+#include "intercept/requests.h"
 
 static void send(enum unravel_annotation what, const volatile void *object, uint64_t detail) {
     struct thread *self = monitored_thread();
@@ -10,7 +11,11 @@ static void send(enum unravel_annotation what, const volatile void *object, uint
 }
 
 EXPORTED void unravel_annotate(int what, const volatile void *object, unsigned long detail) {
-    send(what, object, detail);
+    struct thread *self = monitored_thread();
+    if (self && what >= UNRAVEL_REQUEST_BEGIN && what <= UNRAVEL_USER_ACTION)
+        mark_request(self, CALLER_STACK(self), what, (void *)object, detail);
+    else
+        send(what, object, detail);
 }
 
 #define ON_OBJECT(name, what)          \

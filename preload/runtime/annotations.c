@@ -39,5 +39,7 @@ void annotate(struct thread *self, enum unravel_annotation what, uint64_t object
         if (process.level == LEVEL_FULL)
             shadow_reset(object, detail);
         break;
+    default: /* marks of requests need their caller's stack: see intercept/requests.c */
+        break;
     }
 }

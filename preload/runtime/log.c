@@ -174,8 +174,15 @@ void log_record(struct thread *self, struct record record, const char *text) {
     log_from_thread(self, record, text);
 }
 
+void log_passed_record(struct thread *self, const struct record *record, const char *text) {
+    log_record(self, *record, text);
+}
+
 void log_event(struct thread *self, uint8_t kind, uint8_t flags, uint32_t stack, uint64_t object,
                uint64_t arg) {
+    if (kind == EV_LOCK && !self->locks_held++)
+        self->guarded_accesses = 0;
+    self->locks_held -= kind == EV_UNLOCK && self->locks_held;
     log_from_thread(
         self,
         (struct record){.kind = kind, .flags = flags, .stack = stack, .object = object, .arg = arg},

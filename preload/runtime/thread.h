@@ -50,6 +50,7 @@ struct thread {
     bool borrows_memory;      /* a vfork child: it logs nothing and leaves shared state alone */
     uint32_t ignoring_reads, ignoring_writes, ignoring_sync;
     uint32_t spinlocks_held;
+    uint32_t locks_held, guarded_accesses; /* see shadow/guarded.h */
     uint32_t spare_lane, spare_lane_owner; /* those of the thread that this one joined last */
 
     void *(*start)(void *);

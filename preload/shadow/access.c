@@ -1,6 +1,7 @@
 /* access.c: records plain accesses. The inline check sends here the first touch of a byte at each
  * moment. */
 #include "runtime/process.h"
+#include "shadow/guarded.h"
 #include "shadow/own.h"
 #include "shadow/shared.h"
 
@@ -191,6 +192,8 @@ void shadow_access(struct thread *self, uint64_t address, struct site *site) {
     catch_up(self);
     struct access access = {site, stack_context(self), (uint8_t)(((1U << size) - 1) << offset),
                             offset & (size - 1) ? site->flags & ~ACCESS_WORD : site->flags};
+    if (UNLIKELY(site->exact_runs && self->locks_held))
+        sample_guarded(self, address, access);
     warm(self, site);
     if (UNLIKELY(site->separate_runs || site->publishes))
         store_separately(self, address - offset, access);

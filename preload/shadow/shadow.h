@@ -20,6 +20,7 @@ struct site {
     /* A site is exact at first: where a cell cannot hold everything, it splits the cell. Once hot
      * it keeps to few shapes instead, at the price of blurred and nearby records. */
     uint16_t exact_runs;
+    uint8_t guarded_runs; /* see guarded.h */
     bool walks;   /* its neighbours in a word are likely its own doing, so it may extend cells */
     bool extends; /* `walks`, and hot */
 };

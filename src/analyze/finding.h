@@ -58,6 +58,13 @@ struct held_lock {
     const struct frame *acquired_at;
 };
 
+/* A marked request or mutation. Times are nanoseconds since the first of the finding began. */
+struct request {
+    const char *key; /* NULL: the event is none */
+    uint64_t sequence, began, at;
+    bool won;
+};
+
 /* One thing that one thread did, as a part of a finding. */
 struct finding_event {
     const struct thread_info *thread;
@@ -68,6 +75,7 @@ struct finding_event {
     uint8_t object_flags;             /* enum object_type and SYNC_READER */
     const struct thread_info *target; /* the thread joined, or the holder of the awaited lock */
     GArray *held;                     /* struct held_lock; NULL when no longer known */
+    struct request request;
 };
 
 enum finding_kind {
@@ -75,6 +83,10 @@ enum finding_kind {
     FINDING_DEADLOCK,
     FINDING_LOCK_ORDER,
     FINDING_MISUSE,
+    FINDING_ATOMICITY, /* events: the check, another thread's access, the write */
+    FINDING_SUPERSEDED,
+    FINDING_STALE_WRITE,
+    FINDING_DUPLICATE,
     FINDING_THREAD_LEAK
 };
 
@@ -91,7 +103,8 @@ struct finding {
     /* Data races. The location behaved as a flag: an aligned word with no two unordered writers,
      * that was polled or whose edge ordered another hand-over. */
     bool on_flag;
-    bool one_writer; /* between aligned words, of which none had two unordered writers */
+    bool one_writer;   /* between aligned words, of which none had two unordered writers */
+    bool came_between; /* atomicity: in this very run */
 };
 
 /* Everything that a report needs. Owned by the analyzer. */

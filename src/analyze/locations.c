@@ -109,6 +109,11 @@ struct location locations_describe(struct process *process, uint64_t address, ui
     return location;
 }
 
+bool locations_are_newer(struct process *process, uint64_t address, uint64_t since) {
+    return age_of(newest_extent(process, EXTENT_HEAP, address, UINT64_MAX)) > since ||
+           age_of(newest_extent(process, EXTENT_STACK, address, UINT64_MAX)) > since;
+}
+
 void locations_on_name(struct process *process, const struct event *event) {
     struct name *name = table_insert(&process->names, sizeof *name, event->object);
     g_free(name->text);

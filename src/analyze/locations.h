@@ -8,6 +8,9 @@
 struct location locations_describe(struct process *process, uint64_t address, uint32_t size,
                                    uint64_t as_of);
 
+/* Whether the address has been allocated anew since event number `since`. */
+bool locations_are_newer(struct process *process, uint64_t address, uint64_t since);
+
 bool locations_are_benign(const struct process *process, uint64_t address, uint32_t size);
 
 /* EV_ALLOC and EV_THREAD_REGION. */

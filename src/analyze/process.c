@@ -1,12 +1,14 @@
 /* process.c: hands each event of one process to the part that understands it. */
 #include "analyze/process.h"
 
+#include "analyze/atomicity.h"
 #include "analyze/channels.h"
 #include "analyze/flags.h"
 #include "analyze/locations.h"
 #include "analyze/lock_order.h"
 #include "analyze/misuse.h"
 #include "analyze/races.h"
+#include "analyze/requests.h"
 #include "analyze/stacks.h"
 #include "analyze/threads.h"
 #include "analyze/wrapped.h"
@@ -29,6 +31,8 @@ void analyzed_process_free(struct process *process) {
     flags_clear(process);
     locations_clear(process);
     stacks_clear(process);
+    atomicity_clear(process);
+    requests_clear(process);
     wrapped_clear(process);
     channels_clear(process);
     locks_clear(process);
@@ -66,6 +70,7 @@ static void on_sync(struct process *process, struct thread *thread, const struct
             thread->blocking.stack = thread->wait_stack;
         break;
     case EV_COND_WAIT:
+        thread->waited_at = thread->clock.time;
         channels_on_wait(process, thread, event);
         break;
     case EV_COND_WAKE:
@@ -98,6 +103,8 @@ static void on_ordered(struct process *process, struct thread *thread, const str
         channels_on_atomic(process, thread, event);
     else if (event->kind == EV_WRAPPED)
         wrapped_on_event(process, thread, event);
+    else if (event->kind >= EV_REQUEST_BEGIN && event->kind <= EV_USER_ACTION)
+        requests_on_event(process, thread, event);
     else if (event->kind >= EV_INIT)
         on_sync(process, thread, event);
     else
@@ -123,6 +130,13 @@ static void on_unordered(struct process *process, struct thread *thread,
         break;
     case EV_MISUSE:
         misuse_on_event(process, thread, event);
+        break;
+    case EV_GUARDED:
+        atomicity_on_access(process, thread, event);
+        break;
+    case EV_MARK_TIME:
+        thread->mark_time = event->object;
+        thread->mark_detail = event->arg;
         break;
     case EV_BENIGN:
         locations_on_benign(process, event);

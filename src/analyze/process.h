@@ -31,7 +31,7 @@ struct thread {
     uint64_t learned_at; /* whoever knows this time of the thread knows all of clock.tree */
     struct history snapshots;
     struct lasting_order lasting;
-    uint64_t nested_at; /* the time of its latest nested acquisition */
+    uint64_t nested_at; /* the time of its latest nested acquisition or guarded sample */
     /* races.c: its latest edge from a blurred write */
     struct blurred_edge {
         const struct thread *writer;
@@ -41,6 +41,10 @@ struct thread {
     struct unproven_edges *unproven;
     /* wrapped.c: its latest release fence, and what its next acquire fence will learn */
     struct clock fenced, unfenced;
+    /* requests.c: its latest EV_MARK_TIME */
+    uint64_t mark_time, mark_detail;
+    /* atomicity.c: the time of its latest wait on a condition */
+    uint64_t waited_at;
     /* locks.c */
     TAILQ_HEAD(hold_queue, hold) holds; /* the oldest first */
     struct history released;
@@ -91,6 +95,11 @@ struct process {
     /* wrapped.c */
     struct table sequences;
     struct pool sequence_pool, overwritten_pool;
+    /* requests.c */
+    struct requests *requests;
+    /* atomicity.c */
+    struct table guarded;
+    struct pool guarded_pool;
     /* stacks.c */
     GTree *modules;
     struct table frames;

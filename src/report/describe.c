@@ -112,6 +112,9 @@ static void describe_event(struct describer *describer, struct report_event *eve
     event->stack = describe_stack(describer, found->stack);
     event->object = describe_sync_object(describer, &found->object, found->object_flags);
     event->target = describe_thread_info(describer, found->target);
+    event->request = found->request;
+    if (found->request.key)
+        event->request.key = report_printf(report, "%s", found->request.key);
     event->locks_known = found->held != NULL;
     event->locks = REPORT_NEW(report, struct report_lock, found->held ? found->held->len : 0);
     for (unsigned i = 0; found->held && i < found->held->len; i++) {

@@ -92,7 +92,8 @@ static char *signature(const struct report_finding *finding, enum precision prec
     /* A leak is known by its last event, the creation: where the thread stood at exit may vary. */
     bool is_leak = strcmp(finding->kind->name, "thread-leak") == 0 && finding->event_count;
     for (unsigned i = is_leak ? finding->event_count - 1 : 0; i < finding->event_count; i++) {
-        if (is_absorbed(finding, i))
+        bool is_rival = i == 1 && strcmp(finding->kind->name, "atomicity") == 0; /* one of many */
+        if (is_rival || is_absorbed(finding, i))
             continue;
         GString *part = g_string_new(NULL);
         append_stack(part, finding->events[i].stack, depth, precision);

@@ -97,10 +97,20 @@ static json_t *event_json(const struct report_event *event) {
                      stack_json(thread->created_at));
 }
 
+static json_t *request_json(const struct request *request) {
+    return json_pack("{so sI sI sI sb}", "key", json_text(request->key), "sequence",
+                     (json_int_t)request->sequence, "began_ns", (json_int_t)request->began, "at_ns",
+                     (json_int_t)request->at, "won", request->won);
+}
+
 static json_t *finding_json(const struct report_finding *finding) {
     json_t *events = json_array();
-    for (unsigned i = 0; i < finding->event_count; i++)
-        json_array_append_new(events, event_json(&finding->events[i]));
+    for (unsigned i = 0; i < finding->event_count; i++) {
+        json_t *event = event_json(&finding->events[i]);
+        if (finding->events[i].request.key)
+            json_object_set_new(event, "request", request_json(&finding->events[i].request));
+        json_array_append_new(events, event);
+    }
     return json_pack("{ss ss ss so so sI sb so so}", "kind", finding->kind->name, "severity",
                      finding->severity == SEVERITY_ERROR ? "error" : "note", "id", finding->id,
                      "message", json_text(finding->message), "cause", json_text(finding->cause),

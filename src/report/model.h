@@ -57,6 +57,7 @@ struct report_event {
     bool locks_known;
     struct report_lock *locks;
     unsigned lock_count;
+    struct request request;
 };
 
 /* All that differs between kinds of finding, but for their wording. */

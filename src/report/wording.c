@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "report/ordering.h"
 #include "symbols/names.h"
 
 enum { CLAUSE_LIMIT = 3 };
@@ -80,8 +81,7 @@ void word_object(struct report *report, struct report_object *object, const char
     }
 }
 
-/* " in pick", " at stock+0x11a9", or nothing. */
-static const char *in_function(struct report *report, const struct report_stack *stack) {
+const char *in_function(struct report *report, const struct report_stack *stack) {
     const struct symbol_frame *frame = report_stack_focus(stack);
     if (!frame)
         return "";
@@ -223,10 +223,22 @@ void word_finding(struct report *report, struct report_finding *finding,
                                 "Threads take the same locks in orders that can deadlock."},
         [FINDING_MISUSE] = {"misuse", "Misuse of the thread API", "mutex",
                             "A call breaks the rules of POSIX threads."},
+        [FINDING_ATOMICITY] = {"atomicity", "Atomicity violation", "race",
+                               "A thread acts on what it checked before it dropped the lock."},
+        [FINDING_SUPERSEDED] = {"superseded", "Superseded request", "race",
+                                "A response arrived after a newer request for its key began."},
+        [FINDING_STALE_WRITE] = {"stale-write", "Stale write", "race",
+                                 "An older request overwrote the value of a newer one."},
+        [FINDING_DUPLICATE] = {"duplicate", "Duplicate mutation", "race",
+                               "The same mutation was made twice, with no user action between."},
         [FINDING_THREAD_LEAK] = {"thread-leak", "Thread leak", "thread",
                                  "A thread was never joined, or was still blocked at exit."},
     };
     finding->kind = &kinds[found->kind];
+    if (found->kind >= FINDING_ATOMICITY && found->kind <= FINDING_DUPLICATE) {
+        finding->message = word_ordering(report, finding, found);
+        return;
+    }
     finding->message = found->kind == FINDING_DATA_RACE ? word_race(report, finding, found, grade)
                                                         : word_calls(report, finding, found->kind);
 }

@@ -12,6 +12,9 @@ void word_object(struct report *report, struct report_object *object, const char
 void word_finding(struct report *report, struct report_finding *finding,
                   const struct finding *found, const struct grade *grade);
 
+/* " in pick", " at stock+0x11a9", or nothing. */
+const char *in_function(struct report *report, const struct report_stack *stack);
+
 /* "" for one, "s" for any other number. */
 const char *plural(uint64_t count);
 

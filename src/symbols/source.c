@@ -73,7 +73,7 @@ bool is_library_source(const char *path) {
     static const char *const roots[] = {"/usr/include/", "/usr/lib/",    "/usr/lib64/",   "/rustc/",
                                         "/rust/deps/",   "library/std/", "library/core/", NULL};
     static const char *const parts[] = {"/include/c++/", "/lib/rustlib/", "/.cargo/registry/",
-                                        NULL};
+                                        "/unravel/annotate.h", NULL};
     return name_starts_with_any(path, roots) || name_contains_any(path, parts);
 }
 

@@ -34,6 +34,8 @@ static const char *const templates[UINT8_MAX + 1] = {
     [EV_OBJECT_NAME] = "%x %t",
     [EV_MISUSE] = "%O %M",
     [EV_FATAL_SIGNAL] = "signal=%a",
+    [EV_GUARDED] = "%x size=%s flags=%f",
+    [EV_MARK_TIME] = "nanoseconds=%d detail=%p",
     [EV_BENIGN] = "%x length=%a",
 };
 

@@ -1,0 +1,11 @@
+/* ordering.h: the sentences for ordering bugs that are not data races. */
+#ifndef REPORT_ORDERING_H
+#define REPORT_ORDERING_H
+
+#include "report/model.h"
+
+/* Sets the events' headings, and returns the message. */
+const char *word_ordering(struct report *report, struct report_finding *finding,
+                          const struct finding *found);
+
+#endif
