@@ -87,7 +87,8 @@ enum finding_kind {
     FINDING_SUPERSEDED,
     FINDING_STALE_WRITE,
     FINDING_DUPLICATE,
-    FINDING_THREAD_LEAK
+    FINDING_THREAD_LEAK,
+    FINDING_FAILURE /* from a search, not the analyzer; each action is a whole clause */
 };
 
 enum severity { SEVERITY_ERROR, SEVERITY_NOTE };

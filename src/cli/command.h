@@ -6,7 +6,13 @@
 
 enum { EXIT_FINDINGS = 66, EXIT_NOT_EXECUTABLE = 126, EXIT_NOT_FOUND = 127 };
 
-enum operands { TAKES_PROGRAM, TAKES_TRACE, TAKES_FILE_AND_PROGRAM, TAKES_ENVIRONMENT };
+enum operands {
+    TAKES_PROGRAM,
+    TAKES_TRACE,
+    TAKES_FILE_AND_PROGRAM,
+    TAKES_REPORTS,
+    TAKES_ENVIRONMENT
+};
 
 struct command {
     const char *name;
@@ -21,5 +27,6 @@ struct command {
 extern const struct command export_command;
 extern const struct command run_command, record_command, replay_command, analyze_command,
     info_command, dump_command, collect_command;
+extern const struct command explore_command, merge_command;
 
 #endif

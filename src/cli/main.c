@@ -8,8 +8,8 @@
 #include "cli/message.h"
 
 static const struct command *const commands[] = {
-    &run_command,  &record_command, &replay_command, &analyze_command,
-    &info_command, &dump_command,   &export_command, &collect_command,
+    &run_command,     &record_command, &replay_command, &explore_command, &merge_command,
+    &analyze_command, &info_command,   &dump_command,   &export_command,  &collect_command,
 };
 
 static void print_overview(FILE *out) {
@@ -31,6 +31,7 @@ static int print_help(const struct command *command) {
     printf("Usage: unravel %s [OPTION...] %s\n%s\n\nOptions:\n", command->name,
            command->operands == TAKES_PROGRAM            ? "[--] PROGRAM [ARGUMENT...]"
            : command->operands == TAKES_FILE_AND_PROGRAM ? "FILE -- PROGRAM [ARGUMENT...]"
+           : command->operands == TAKES_REPORTS          ? "REPORT..."
                                                          : "TRACE",
            command->summary);
     options_print_help(command->option_groups);
@@ -41,7 +42,10 @@ static int print_help(const struct command *command) {
 static bool check_operands(const struct command *command, char **operands, GError **error) {
     if (!operands[0])
         return fail(error, "%s needs %s, as in: %s", command->name,
-                    command->operands == TAKES_PROGRAM ? "a program" : "a trace", command->example);
+                    command->operands == TAKES_PROGRAM   ? "a program"
+                    : command->operands == TAKES_REPORTS ? "reports"
+                                                         : "a trace",
+                    command->example);
     if (command->operands == TAKES_FILE_AND_PROGRAM && !operands[1])
         return fail(error, "%s needs a file and the program, which no file names, as in: %s",
                     command->name, command->example);

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/message.h"
+#include "explore/strategy.h"
 
 /* Each reads `text` into the field of struct options that its row names. */
 typedef bool reader(void *field, const char *text, GError **error);
@@ -80,6 +81,31 @@ static bool read_kinds(void *field, const char *text, GError **error) {
     return selection->active || fail(error, "no kind is named");
 }
 
+static bool read_strategy(void *field, const char *text, GError **error) {
+#define AS_STRATEGY_NAME(id, name) name,
+    static const char *const names[] = {STRATEGIES(AS_STRATEGY_NAME) NULL};
+    for (*(int *)field = 0; names[*(int *)field]; ++*(int *)field)
+        if (g_str_equal(names[*(int *)field], text))
+            return true;
+    g_autofree char *all = g_strjoinv(", ", (char **)names);
+    return fail(error, "'%s' is none of %s", text, all);
+}
+
+static bool read_shard(void *field, const char *text, GError **error) {
+    enum { SHARDS_MAX = 1 << 20 };
+    struct shard *shard = field;
+    g_auto(GStrv) parts = g_strsplit(text, "/", -1);
+    return (g_strv_length(parts) == 2 &&
+            g_ascii_string_to_unsigned(parts[1], 10, 1, SHARDS_MAX, &shard->count, NULL) &&
+            g_ascii_string_to_unsigned(parts[0], 10, 1, shard->count, &shard->index, NULL)) ||
+           fail(error, "'%s' is not I/N with I from 1 to N", text);
+}
+
+static bool read_stop(void *field, const char *text, GError **error) {
+    return (*(bool *)field = g_str_equal(text, "race")) || g_str_equal(text, "failure") ||
+           fail(error, "'%s' is neither failure nor race", text);
+}
+
 #define FIELD(name) offsetof(struct options, name)
 
 static const struct option_row {
@@ -115,6 +141,40 @@ static const struct option_row {
      "search this long for a trace's outcome (60)"},
     {"patience", 0, OPTIONS_REPLAY, "SECONDS", read_seconds, FIELD(patience),
      "give up on a run that gets no further for this long (60)"},
+    {"output", 'o', OPTIONS_EXPLORE, "FILE", read_path, FIELD(output),
+     "save the failing schedule in FILE"},
+    {"runs", 0, OPTIONS_EXPLORE, "N", read_selection, FIELD(explore.runs), "stop after N runs"},
+    {"time", 0, OPTIONS_EXPLORE, "SECONDS", read_seconds, FIELD(time),
+     "stop after this long (with no limit given: 10000 runs or 60)"},
+    {"strategy", 0, OPTIONS_EXPLORE, "NAME", read_strategy, FIELD(explore.strategy),
+     "portfolio (the default), random, pct, pos, surw, hold or reverse"},
+    {"stop-at", 0, OPTIONS_EXPLORE, "WHAT", read_stop, FIELD(explore.stops_at_race),
+     "failure (the default), or also race"},
+    {"keep-going", 0, OPTIONS_EXPLORE, NULL, read_flag, FIELD(explore.keep_going),
+     "go on after a failure, and count the distinct outcomes"},
+    {"early-wakes", 0, OPTIONS_EXPLORE, "N", read_selection, FIELD(explore.early_wakes),
+     "needless timeouts and wake-ups in a run (3; exhaustive: 1)"},
+    {"max-steps", 0, OPTIONS_EXPLORE, "N", read_selection, FIELD(explore.max_steps),
+     "cut a run short at N steps (5000000; exhaustive: 20000)"},
+    {"max-threads", 0, OPTIONS_EXPLORE, "N", read_selection, FIELD(explore.max_threads),
+     "cut a run short past N threads"},
+    {"patience", 0, OPTIONS_EXPLORE, "SECONDS", read_seconds, FIELD(patience),
+     "call a run hung once it gets no further for this long (10)"},
+    {"exhaustive", 0, OPTIONS_EXPLORE, NULL, read_flag, FIELD(explore.exhaustive),
+     "visit every schedule within the bounds"},
+    {"preemptions", 0, OPTIONS_EXPLORE, "N", read_selection, FIELD(explore.preemptions),
+     "with --exhaustive, at most N in a run"},
+    {"no-reduction", 0, OPTIONS_EXPLORE, NULL, read_flag, FIELD(explore.no_reduction),
+     "with --exhaustive, visit equivalent orders too"},
+    {"checkpoint", 0, OPTIONS_EXPLORE, "FILE", read_path, FIELD(explore.checkpoint),
+     "with --exhaustive, keep the place in FILE and resume from it"},
+    {"jobs", 0, OPTIONS_EXPLORE, "N", read_selection, FIELD(explore.jobs),
+     "run N copies of the program at once"},
+    {"shard", 0, OPTIONS_EXPLORE, "I/N", read_shard, FIELD(explore.shard),
+     "do the Ith of N parts, for unravel merge"},
+    {"format", 0, OPTIONS_MERGE, "FORMAT", read_format, FIELD(format),
+     "text (the default) or json"},
+    {"report", 0, OPTIONS_MERGE, "FILE", read_path, FIELD(report), "write the report to FILE"},
     {"format", 0, OPTIONS_REPORT, "FORMAT", read_format, FIELD(format),
      "text (the default), json, sarif or html"},
     {"format", 0, OPTIONS_EXPORT, "perfetto|std", read_path, FIELD(export_format),
@@ -130,8 +190,9 @@ static const struct option_row {
      "do not fail for the findings in an earlier JSON report"},
     {"symbols", 0, OPTIONS_REPORT | OPTIONS_EXPORT | OPTIONS_EXPLAIN | OPTIONS_LAB, "DIR",
      read_paths, FIELD(symbols), "also look in DIR for binaries and debug files; may be repeated"},
-    {"strict", 0, OPTIONS_REPORT, NULL, read_flag, FIELD(strict), "count notes as errors"},
-    {"exit-code", 0, OPTIONS_REPORT, "N", read_status, FIELD(exit_code),
+    {"strict", 0, OPTIONS_REPORT | OPTIONS_MERGE, NULL, read_flag, FIELD(strict),
+     "count notes as errors"},
+    {"exit-code", 0, OPTIONS_REPORT | OPTIONS_MERGE, "N", read_status, FIELD(exit_code),
      "exit with N instead of 66 when there are errors"},
     {"process", 0, OPTIONS_FILTER, "N", read_selection, FIELD(process), "only this process"},
     {"thread", 0, OPTIONS_FILTER, "N", read_selection, FIELD(thread),

@@ -12,6 +12,8 @@ enum option_group {
     OPTIONS_OUTPUT = 2,
     OPTIONS_LEVEL = 4,
     OPTIONS_FILTER = 8,
+    OPTIONS_EXPLORE = 1 << 6,
+    OPTIONS_MERGE = 1 << 7,
     OPTIONS_SEED = 1 << 8,
     OPTIONS_REPLAY = 1 << 9,
 };
@@ -24,6 +26,18 @@ struct selection {
 struct kind_selection {
     bool active;
     bool wanted[UINT8_MAX + 1];
+};
+
+struct shard {
+    uint64_t index, count; /* from 1; 0: not given */
+};
+
+struct explore_options {
+    struct selection runs, jobs, preemptions, max_steps, max_threads, early_wakes;
+    int strategy; /* enum strategy_kind */
+    struct shard shard;
+    bool exhaustive, no_reduction, keep_going, stops_at_race;
+    const char *checkpoint;
 };
 
 struct options {
@@ -52,6 +66,8 @@ struct options {
     bool loose, gdb;
     const char *finding;
     GPtrArray *gdb_arguments; /* NULL-terminated */
+
+    struct explore_options explore;
 
     struct selection process, thread, object;
     struct kind_selection kinds;

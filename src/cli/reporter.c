@@ -57,8 +57,17 @@ void reporter_clear(struct reporter *reporter) {
     g_clear_pointer(&reporter->analyzer, analyzer_free);
 }
 
-bool reporter_write(struct reporter *reporter, GError **error) {
+struct report *reporter_build(const struct reporter *reporter, const struct analysis *analysis) {
     const struct options *options = reporter->options;
+    struct report_options grading = {.suppressions = reporter->suppressions,
+                                     .baseline = reporter->baseline,
+                                     .symbol_folders = (const char *const *)options->symbols->pdata,
+                                     .timeline = reporter->timeline,
+                                     .strict = options->strict};
+    return report_build(analysis, &grading);
+}
+
+bool reporter_write(struct reporter *reporter, GError **error) {
     const struct analysis *analysis = analyzer_conclude(reporter->analyzer);
     size_t to_report = 1 + analysis->findings->len + analysis->unobserved->len;
     if (reporter->reported && reporter->path && !reporter->appends &&
@@ -67,15 +76,12 @@ bool reporter_write(struct reporter *reporter, GError **error) {
     else if (reporter->reported == to_report)
         return true;
     reporter->reported = to_report;
+    return reporter_write_report(reporter, reporter_build(reporter, analysis), error);
+}
 
-    struct report_options grading = {.suppressions = reporter->suppressions,
-                                     .baseline = reporter->baseline,
-                                     .symbol_folders = (const char *const *)options->symbols->pdata,
-                                     .timeline = reporter->timeline,
-                                     .strict = options->strict};
-    struct report *report = report_build(analysis, &grading);
+bool reporter_write_report(struct reporter *reporter, struct report *report, GError **error) {
     reporter->errors = report_error_count(report);
-    bool written = report_write(report, options->format, reporter->out, error);
+    bool written = report_write(report, reporter->options->format, reporter->out, error);
     if (!written)
         g_prefix_error(error, "cannot write the report%s%s: ", reporter->path ? " to " : "",
                        reporter->path ? reporter->path : "");

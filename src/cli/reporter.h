@@ -30,6 +30,10 @@ void reporter_clear(struct reporter *reporter);
  * elsewhere writes it again only if there is more to say. */
 bool reporter_write(struct reporter *reporter, GError **error);
 
+/* For a command that has more to say than its analyzer. Writing frees the report. */
+struct report *reporter_build(const struct reporter *reporter, const struct analysis *analysis);
+bool reporter_write_report(struct reporter *reporter, struct report *report, GError **error);
+
 /* The status for errors if the last report had any, else `otherwise`. */
 int reporter_status(const struct reporter *reporter, int otherwise);
 

@@ -89,9 +89,11 @@ static char *signature(const struct report_finding *finding, enum precision prec
         return g_strconcat(finding->kind->name, "\n", finding->object->label, NULL);
     unsigned depth = finding->cause ? CALLERS_COUNTED : 1;
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func(g_free);
-    /* A leak is known by its last event, the creation: where the thread stood at exit may vary. */
-    bool is_leak = strcmp(finding->kind->name, "thread-leak") == 0 && finding->event_count;
-    for (unsigned i = is_leak ? finding->event_count - 1 : 0; i < finding->event_count; i++) {
+    /* A leak is known by its last event, the creation: where the thread stood at exit may vary.
+     * So is a failure, which many schedules may lead to. */
+    bool by_last = finding->event_count && (strcmp(finding->kind->name, "thread-leak") == 0 ||
+                                            strcmp(finding->kind->name, "failure") == 0);
+    for (unsigned i = by_last ? finding->event_count - 1 : 0; i < finding->event_count; i++) {
         bool is_rival = i == 1 && strcmp(finding->kind->name, "atomicity") == 0; /* one of many */
         if (is_rival || is_absorbed(finding, i))
             continue;

@@ -94,6 +94,8 @@ struct report {
     uint32_t threads, processes;
 
     const struct timeline *timeline; /* or NULL. Borrowed */
+    struct json_t *exploration;      /* the caller's, or NULL */
+
     struct symbols *symbols;
     GPtrArray *memory;
     char *folder; /* the working one, with a slash at its end */

@@ -247,5 +247,7 @@ char *report_as_text(const struct report *report, bool coloured) {
             put_finding(&page, finding);
     }
     put_summary(&page);
+    if (report->exploration)
+        exploration_append_text(page.text, report->exploration);
     return g_string_free(page.text, FALSE);
 }

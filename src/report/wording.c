@@ -211,6 +211,18 @@ static const char *word_calls(struct report *report, struct report_finding *find
                          in_function(report, event->stack));
 }
 
+static const char *word_failure(struct report *report, struct report_finding *failure) {
+    const char *where = "";
+    for (unsigned i = 0; i < failure->event_count; i++) {
+        struct report_event *event = &failure->events[i];
+        event->heading = report_printf(report, "%s %s", capitalised(report, event->thread->label),
+                                       event->action);
+        where = in_function(report, event->stack);
+    }
+    return report_printf(report, "Under one schedule the program ends with %s%s.", failure->cause,
+                         g_str_has_prefix(failure->cause, "signal") ? where : "");
+}
+
 void word_finding(struct report *report, struct report_finding *finding,
                   const struct finding *found, const struct grade *grade) {
     static const struct report_kind kinds[] = {
@@ -233,6 +245,8 @@ void word_finding(struct report *report, struct report_finding *finding,
                                "The same mutation was made twice, with no user action between."},
         [FINDING_THREAD_LEAK] = {"thread-leak", "Thread leak", "thread",
                                  "A thread was never joined, or was still blocked at exit."},
+        [FINDING_FAILURE] = {"failure", "Failing schedule", "failure",
+                             "The program crashes, hangs or exits with an error under a schedule."},
     };
     finding->kind = &kinds[found->kind];
     if (found->kind >= FINDING_ATOMICITY && found->kind <= FINDING_DUPLICATE) {
@@ -240,5 +254,6 @@ void word_finding(struct report *report, struct report_finding *finding,
         return;
     }
     finding->message = found->kind == FINDING_DATA_RACE ? word_race(report, finding, found, grade)
+                       : found->kind == FINDING_FAILURE ? word_failure(report, finding)
                                                         : word_calls(report, finding, found->kind);
 }

@@ -18,4 +18,6 @@ json_t *report_as_sarif(const struct report *report);
 /* A JSON string of any bytes, or null. */
 json_t *json_text(const char *text);
 
+void exploration_append_text(GString *text, const json_t *exploration);
+
 #endif

@@ -1,0 +1,338 @@
+/* explore.c: `unravel explore`.
+ * Invariant: a mistake in the outputs shows before the search, and only a failing run's output is
+ * shown. */
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "cli/command.h"
+#include "cli/launch.h"
+#include "cli/message.h"
+#include "cli/output.h"
+#include "explore/failure.h"
+#include "report/wording.h"
+#include "report/writers.h"
+
+enum {
+    DEFAULT_RUNS = 10000,
+    DEFAULT_SECONDS = 60,
+    DEFAULT_PATIENCE_MS = 10000,
+    SAMPLED_STEPS = 5000000,
+    SAMPLED_EARLY_WAKES = 3,
+    EXHAUSTIVE_STEPS = 20000,
+    JOBS_MAX = 1024,
+    INPUT_WAIT_MS = 1000,
+    INPUT_MAX = 256 << 20,
+    PROGRESS_US = 200000
+};
+
+struct exploring {
+    const struct options *options;
+    struct reporter reporter;
+    struct search search;
+    struct failure failure;
+    GBytes *input;
+    char *path; /* of the schedule */
+    int64_t began, shown_at;
+};
+
+static volatile sig_atomic_t stop;
+
+static void note_stop(int signal) {
+    stop = signal == SIGALRM ? STOPPED_BY_TIME : STOPPED_BY_USER;
+}
+
+static void set_time_limit(uint64_t nanoseconds) {
+    uint64_t limit = nanoseconds / 1000;
+    struct itimerval timer = {.it_value = {limit / G_USEC_PER_SEC, limit % G_USEC_PER_SEC}};
+    setitimer(ITIMER_REAL, &timer, NULL);
+}
+
+static void lift_stop(void *context G_GNUC_UNUSED) {
+    set_time_limit(0);
+    stop = STOPPED_BY_NOTHING;
+}
+
+static void catch_stops(void) {
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGALRM};
+    struct sigaction action = {.sa_handler = note_stop, .sa_flags = SA_RESTART}, old;
+    for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
+        if (sigaction(signals[i], NULL, &old) == 0 &&
+            (signals[i] != SIGHUP || old.sa_handler != SIG_IGN))
+            sigaction(signals[i], &action, NULL);
+}
+
+/* A pipe that was merely inherited may never be written to or closed. */
+static GBytes *read_input(GError **error) {
+    g_autoptr(GByteArray) input = g_byte_array_new();
+    bool is_wanted = !isatty(STDIN_FILENO);
+    if (is_wanted && poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, INPUT_WAIT_MS) == 0)
+        is_wanted = false;
+    uint8_t block[1 << 16];
+    for (ssize_t size; is_wanted && (size = read(STDIN_FILENO, block, sizeof block)) > 0;) {
+        if (g_byte_array_append(input, block, size)->len > INPUT_MAX) {
+            fail(error, "standard input is kept for every run, and may be at most %d MiB",
+                 INPUT_MAX >> 20);
+            return NULL;
+        }
+    }
+    return g_byte_array_free_to_bytes(g_steal_pointer(&input));
+}
+
+static struct session *open_session(void *context, GError **error) {
+    const struct exploring *exploring = context;
+    return launch_session(
+        exploring->options->operands,
+        (struct session_options){.input = exploring->input,
+                                 .captures_output = true,
+                                 .patience_ms = exploring->search.options.patience_ms,
+                                 .interrupted = &stop},
+        error);
+}
+
+static bool stops_at_race(void *context, const struct analysis *analysis) {
+    const struct exploring *exploring = context;
+    g_autoptr(GPtrArray) races = g_ptr_array_new();
+    for (guint i = 0; i < analysis->findings->len; i++)
+        if (((const struct finding *)analysis->findings->pdata[i])->kind == FINDING_DATA_RACE)
+            g_ptr_array_add(races, analysis->findings->pdata[i]);
+    struct analysis only_races = *analysis;
+    only_races.findings = races;
+    struct report *report = reporter_build(&exploring->reporter, &only_races);
+    unsigned errors = report_error_count(report);
+    report_free(report);
+    return errors > 0;
+}
+
+static void show_progress(void *context, uint64_t runs, uint64_t failing_runs) {
+    struct exploring *exploring = context;
+    int64_t now = g_get_monotonic_time();
+    if (now - MAX(exploring->shown_at, exploring->began) < PROGRESS_US)
+        return;
+    exploring->shown_at = now;
+    double seconds = (double)(now - exploring->began) / G_USEC_PER_SEC;
+    fprintf(stderr, "\r\033[Kunravel: %" PRIu64 " runs in %.0f s, %" PRIu64 " failing", runs,
+            seconds, failing_runs);
+}
+
+static uint64_t given_or(struct selection selection, uint64_t otherwise) {
+    return selection.active ? MIN(selection.value, UNBOUNDED) : otherwise;
+}
+
+static bool check_options(const struct options *options, GError **error) {
+    const struct explore_options *given = &options->explore;
+    const char *needs_exhaustive = given->preemptions.active ? "preemptions"
+                                   : given->checkpoint       ? "checkpoint"
+                                   : given->no_reduction     ? "no-reduction"
+                                                             : NULL;
+    if (needs_exhaustive && !given->exhaustive)
+        return fail(error, "--%s needs --exhaustive", needs_exhaustive);
+    if (given->strategy && given->exhaustive)
+        return fail(error, "--strategy is for sampling, not for --exhaustive");
+    if (given_or(given->jobs, 1) - 1 >= JOBS_MAX)
+        return fail(error, "--jobs must be from 1 to %d", JOBS_MAX);
+    if (!given_or(given->runs, 1) || !given_or(given->max_steps, 1) ||
+        !given_or(given->max_threads, 1))
+        return fail(error, "--runs, --max-steps and --max-threads must be at least 1");
+    if (options->seed.value > UNBOUNDED)
+        return fail(error, "--seed must be below 2^63");
+    return !given->checkpoint || output_spares_inputs(given->checkpoint, options, error);
+}
+
+static bool has_default_limits(const struct options *options) {
+    return !options->explore.runs.active && !options->time && !options->explore.exhaustive;
+}
+
+static struct search_options search_options_of(struct exploring *exploring) {
+    const struct options *options = exploring->options;
+    const struct explore_options *given = &options->explore;
+    bool exhaustive = given->exhaustive;
+    return (struct search_options){
+        .bounds = {.seed = given_or(options->seed, 1),
+                   .preemptions = given_or(given->preemptions, UNBOUNDED),
+                   .early_wakes =
+                       given_or(given->early_wakes, exhaustive ? 1 : SAMPLED_EARLY_WAKES),
+                   .max_steps =
+                       given_or(given->max_steps, exhaustive ? EXHAUSTIVE_STEPS : SAMPLED_STEPS),
+                   .max_threads = given_or(given->max_threads, UNBOUNDED),
+                   .shards = given->shard.count ?: 1,
+                   .systematic = exhaustive,
+                   .reduced = exhaustive && !given->no_reduction},
+        .strategy = given->strategy,
+        .runs = given_or(given->runs, has_default_limits(options) ? DEFAULT_RUNS : UNBOUNDED),
+        .shard = given->shard.index ?: 1,
+        .jobs = given_or(given->jobs, 1),
+        .keeps_going = given->keep_going,
+        .checkpoint = given->checkpoint,
+        .patience_ms = options->patience ? CLAMP(options->patience / 1000000, 1, INT32_MAX)
+                                         : DEFAULT_PATIENCE_MS,
+        .stop = &stop,
+        .context = exploring,
+        .open_session = open_session,
+        .lift_stop = lift_stop,
+        .stops_at = given->stops_at_race ? stops_at_race : NULL,
+        .show_progress = isatty(STDERR_FILENO) ? show_progress : NULL};
+}
+
+/* The file is created only for a failure, so that a search that finds none spares an old one. */
+static bool check_output(struct exploring *exploring, GError **error) {
+    if (!exploring->options->output)
+        return true;
+    const char *path = exploring->path = output_name(exploring->options->output, getpid());
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (is_same_regular_file(path, exploring->reporter.path))
+        return fail(error, "%s cannot be both the schedule and the report", path);
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        return fail(error, "cannot write the schedule to %s: it is a folder", path);
+    if (access(path, W_OK) != 0 && (errno != ENOENT || access(folder, W_OK | X_OK) != 0))
+        return fail_errno(error, "cannot write the schedule to %s", path);
+    return output_spares_inputs(path, exploring->options, error);
+}
+
+static bool search_and_study(struct exploring *exploring, GError **error) {
+    const struct options *options = exploring->options;
+    catch_stops();
+    set_time_limit(has_default_limits(options) ? DEFAULT_SECONDS * UINT64_C(1000000000)
+                                               : options->time);
+    exploring->began = g_get_monotonic_time();
+    bool searched = search_all(&exploring->search, error);
+    lift_stop(NULL);
+    if (exploring->shown_at)
+        fputs("\r\033[K", stderr);
+    return searched && (!exploring->search.failure ||
+                        failure_study(&exploring->failure, &exploring->search, error));
+}
+
+static void show_output(GBytes *output, FILE *stream) {
+    size_t size = 0;
+    const void *bytes = output ? g_bytes_get_data(output, &size) : NULL;
+    if (size)
+        fwrite(bytes, 1, size, stream);
+    fflush(stream);
+}
+
+static void add_blind_spots(const struct tally *tally, GPtrArray *unobserved) {
+    if (tally->difference)
+        g_ptr_array_add(unobserved, "The program depends on more than its schedule, so a run may "
+                                    "not repeat.");
+    if (tally->had_unscheduled)
+        g_ptr_array_add(unobserved, "Threads of a child process ran freely, so their schedules "
+                                    "were not searched.");
+    if (tally->cut_runs)
+        g_ptr_array_add(unobserved, "Some runs were cut short by --max-steps or --max-threads.");
+}
+
+static bool write_report(struct exploring *exploring, GError **error) {
+    static const uint8_t ends[RUN_ABANDONED + 1] = {
+        [RUN_EXITED] = END_EXIT, [RUN_SIGNALLED] = END_SIGNAL, [RUN_DEADLOCKED] = END_STUCK};
+    const struct search *search = &exploring->search;
+    struct analysis analysis = *analyzer_conclude(search->analyzer);
+    g_autoptr(GPtrArray) findings = g_ptr_array_new(), unobserved = g_ptr_array_new();
+    g_ptr_array_extend(findings, analysis.findings, NULL, NULL);
+    g_ptr_array_extend(unobserved, analysis.unobserved, NULL, NULL);
+    if (exploring->failure.finding.events)
+        g_ptr_array_add(findings, &exploring->failure.finding);
+    add_blind_spots(&search->tally, unobserved);
+    analysis.findings = findings;
+    analysis.unobserved = unobserved;
+    analysis.threads = search->threads;
+    analysis.processes = search->processes;
+    analysis.end = search->failure           ? ends[search->failure->outcome.end]
+                   : search->tally.schedules ? END_EXIT
+                                             : END_UNKNOWN;
+    analysis.status = search->failure ? search->failure->outcome.status : 0;
+
+    json_t *exploration = tally_to_json(&search->tally);
+    if (search->failure)
+        json_object_update_new(exploration,
+                               json_pack("{so si si}", "schedule", json_text(exploring->path),
+                                         "preemptions", exploring->failure.preemptions,
+                                         "early_wakes", exploring->failure.early_wakes));
+    struct report *report = reporter_build(&exploring->reporter, &analysis);
+    report->exploration = exploration;
+    bool written = reporter_write_report(&exploring->reporter, report, error);
+    json_decref(exploration);
+    return written;
+}
+
+static bool save_schedule(struct exploring *exploring, GError **error) {
+    if (!exploring->path) {
+        int descriptor = output_create(&exploring->path, "schedule");
+        if (descriptor < 0)
+            return fail_errno(error, "cannot write the schedule to %s", exploring->path);
+        close(descriptor);
+    }
+    return schedule_save(exploring->failure.schedule, exploring->path, error);
+}
+
+static void append_word(GString *command, const char *word) {
+    g_autofree char *quoted = g_shell_quote(word);
+    bool is_plain =
+        *word && !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "./_-=,:+")];
+    g_string_append_printf(command, " %s", is_plain ? word : quoted);
+}
+
+static void say_how_to_replay(const struct exploring *exploring) {
+    const struct failure *failure = &exploring->failure;
+    g_autoptr(GString) command = g_string_new("unravel replay");
+    append_word(command, exploring->path);
+    append_word(command, "--");
+    for (char **word = exploring->options->operands; *word; word++)
+        append_word(command, *word);
+    say("saved a schedule with %u preemption%s; replay it%s with: %s", failure->preemptions,
+        plural(failure->preemptions),
+        g_bytes_get_size(exploring->input) ? ", on the same input," : "", command->str);
+}
+
+static int conclude(struct exploring *exploring) {
+    const struct options *options = exploring->options;
+    const struct tally *tally = &exploring->search.tally;
+    bool is_text = options->format == REPORT_TEXT, failed = exploring->search.failure;
+    GError *unsaved = NULL, *error = NULL;
+    if (failed) {
+        save_schedule(exploring, &unsaved);
+        show_output(exploring->failure.out, stdout);
+        if (is_text || options->report)
+            show_output(exploring->failure.err, stderr);
+    }
+    int status = write_report(exploring, &error) ? 0 : complain(error);
+    if (failed && !unsaved && (is_text || options->report))
+        say_how_to_replay(exploring);
+    if (unsaved)
+        status = complain(unsaved);
+    bool fell_short =
+        tally->stopped_by == STOPPED_BY_DIFFERENCE || (!tally->schedules && tally->cut_runs);
+    return status ?: reporter_status(&exploring->reporter, fell_short ? EXIT_CANNOT_MONITOR : 0);
+}
+
+static int explore(const struct options *options) {
+    GError *error = NULL;
+    struct exploring exploring = {.options = options};
+    int status;
+    if (check_options(options, &error) &&
+        reporter_open(&exploring.reporter, options, stderr, getpid(), &error) &&
+        check_output(&exploring, &error) && (exploring.input = read_input(&error))) {
+        struct search_options searching = search_options_of(&exploring);
+        search_init(&exploring.search, &searching, exploring.reporter.analyzer);
+        status = search_and_study(&exploring, &error) ? conclude(&exploring) : complain(error);
+        failure_clear(&exploring.failure);
+        search_clear(&exploring.search);
+    } else {
+        status = complain(error);
+    }
+    g_bytes_unref(exploring.input);
+    g_free(exploring.path);
+    reporter_clear(&exploring.reporter);
+    return status;
+}
+
+const struct command explore_command = {
+    .name = "explore",
+    .summary = "Search a program's schedules for one that fails, and save it.",
+    .example = "unravel explore ./queue_test",
+    .operands = TAKES_PROGRAM,
+    .option_groups = OPTIONS_REPORT | OPTIONS_SEED | OPTIONS_EXPLORE,
+    .main = explore,
+};

@@ -1,0 +1,142 @@
+/* conflicts.c: finds the steps of a run that could have met: two threads use one location, one
+ * changes it, they hold no lock in common, and neither a creation nor a join lies between them.
+ * Other order is ignored, since another schedule may not have it. */
+#include "explore/profile.h"
+#include "explore/runner.h"
+
+enum { THREADS_MAX = 1024, USES_PER_WORD = 24, THREADS_PER_POINT = 3, WORDS_PER_STEP = 32 };
+
+struct use {
+    struct point *point;
+    uint32_t thread, time;
+    uint64_t locks;
+    uint8_t bytes;
+    bool changes, tries;
+};
+
+struct actor {
+    uint32_t *clock; /* over creations and joins alone */
+    uint64_t locks, read_locks;
+    uint32_t next_child;
+};
+
+struct scan {
+    struct profile *profile;
+    const struct history *history;
+    struct actor *actors;
+    uint32_t count;
+    struct table words, lock_bits;
+    GPtrArray *memory;
+};
+
+/* Only a thread that tries a lock can tell when it is unlocked. */
+static bool uses_conflict(const struct use *one, const struct use *other) {
+    if (one->point->kind == STEP_UNLOCK || other->point->kind == STEP_UNLOCK)
+        return one->tries || other->tries;
+    return (one->changes || other->changes) && !(one->locks & other->locks);
+}
+
+static void use_word(struct scan *scan, uint64_t word, const struct use *use) {
+    struct map_entry *entry = map_insert(&scan->words, word);
+    if (!entry->value)
+        g_ptr_array_add(scan->memory, entry->value = g_array_new(false, false, sizeof *use));
+    GArray *uses = entry->value;
+    struct use *own = NULL, *oldest = NULL;
+    unsigned alike = 0;
+    for (guint i = 0; i < uses->len; i++) {
+        struct use *old = &g_array_index(uses, struct use, i);
+        if (old->point == use->point && old->bytes == use->bytes) {
+            alike++;
+            own = old->thread == use->thread ? old : own;
+            oldest = !oldest || old->time < oldest->time ? old : oldest;
+        }
+        if (old->thread != use->thread && old->bytes & use->bytes &&
+            old->time > scan->actors[use->thread].clock[old->thread] && uses_conflict(old, use))
+            profile_note_conflict(scan->profile, old->point, use->point);
+    }
+    if (own || alike >= THREADS_PER_POINT)
+        *(own ?: oldest) = *use;
+    else if (uses->len < USES_PER_WORD)
+        g_array_append_val(uses, *use);
+    else
+        g_array_index(uses, struct use, use->time % USES_PER_WORD) = *use;
+}
+
+static void use_object(struct scan *scan, const struct step *step, uint32_t time) {
+    const struct actor *actor = &scan->actors[step->thread];
+    bool is_access = is_plain_access(step->kind) || step->kind == STEP_ATOMIC;
+    struct use use = {.point = profile_point(scan->profile, step),
+                      .thread = step->thread,
+                      .time = time,
+                      .locks = actor->locks | (step->kind == STEP_READ ? actor->read_locks : 0),
+                      .changes = step->kind != STEP_READ,
+                      .tries = !is_access && step->flags & SYNC_TRY};
+    uint64_t at = step->object, left = MAX(step->size, 1);
+    for (int words = 0; left && words < WORDS_PER_STEP; words++) {
+        uint64_t length = MIN(left, 8 - at % 8);
+        use.bytes = ((1 << length) - 1) << at % 8;
+        use_word(scan, at / 8, &use);
+        at += length;
+        left -= length;
+    }
+}
+
+static uint64_t lock_bit(struct scan *scan, uint64_t lock) {
+    struct map_entry *entry = map_insert(&scan->lock_bits, lock);
+    return entry->number = entry->number ?: (uint64_t)1 << scan->lock_bits.count % 64;
+}
+
+static void follow_locks(struct scan *scan, const struct step *step) {
+    struct actor *actor = &scan->actors[step->thread];
+    if (step->kind == STEP_LOCK && step->wake == WAKE_PROCEED) {
+        *(step->flags & SYNC_READER ? &actor->read_locks : &actor->locks) |=
+            lock_bit(scan, step->object);
+    } else if (step->kind == STEP_UNLOCK || step->kind == STEP_WAIT) {
+        uint64_t bit = lock_bit(scan, step->kind == STEP_WAIT ? step->detail : step->object);
+        actor->locks &= ~bit;
+        actor->read_locks &= ~bit;
+    }
+}
+
+static void follow(struct scan *scan, uint32_t later, uint32_t earlier) {
+    for (uint32_t i = 0; i < scan->count; i++)
+        scan->actors[later].clock[i] =
+            MAX(scan->actors[later].clock[i], scan->actors[earlier].clock[i]);
+}
+
+static void create_child(struct scan *scan, uint32_t creator) {
+    uint32_t *child = &scan->actors[creator].next_child;
+    while (++*child < scan->count)
+        if (g_array_index(scan->history->creators, uint32_t, *child) == creator + 1) {
+            follow(scan, *child, creator);
+            return;
+        }
+}
+
+void profile_find_conflicts(struct profile *profile, const struct history *history) {
+    uint32_t count = MIN(history->creators->len, THREADS_MAX);
+    g_autofree struct actor *actors = g_new0(struct actor, count);
+    g_autofree uint32_t *clocks = g_new0(uint32_t, (size_t)count * count);
+    g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    for (uint32_t i = 0; i < count; i++)
+        actors[i].clock = clocks + (size_t)i * count;
+    struct scan scan = {profile, history, actors, count, .memory = memory};
+    /* The first creation is no step, since the run has one thread until then. */
+    if (history->steps->len && history_step(history, 0)->kind != STEP_CREATE && count > 1)
+        actors[0].next_child = 1;
+    for (uint32_t i = 0; i < MIN(history->steps->len, CHOSEN_STEPS_MAX); i++) {
+        const struct step *step = history_step(history, i);
+        if (step->thread >= count)
+            continue;
+        actors[step->thread].clock[step->thread] = i + 1;
+        if (step->kind == STEP_CREATE)
+            create_child(&scan, step->thread);
+        else if (step->kind == STEP_JOIN && step->object < count)
+            follow(&scan, step->thread, step->object);
+        else if (step->object && !is_structural(step->kind, 0))
+            use_object(&scan, step, i + 1);
+        follow_locks(&scan, step);
+    }
+    table_clear(&scan.words);
+    table_clear(&scan.lock_bits);
+}

@@ -1,0 +1,164 @@
+/* failure.c: minimises the failing run, then repeats it with stacks for the steps that matter. */
+#include "explore/failure.h"
+
+#include <unistd.h>
+
+#include "explore/minimise.h"
+
+enum { EVENTS_SHOWN = 6 };
+
+struct mapping {
+    struct module module;
+    uint64_t start, length;
+};
+
+static void *keep(struct failure *failure, void *memory) {
+    g_ptr_array_add(failure->memory, memory);
+    return memory;
+}
+
+static void define_module(struct failure *failure, const struct event *event) {
+    char *build_id = keep(failure, g_strdup(event->text)), *space = strchr(build_id, ' ');
+    if (!space)
+        return;
+    *space = '\0';
+    struct mapping mapping = {{space + 1, build_id, event->flags}, event->object, event->arg};
+    g_ptr_array_add(failure->mappings, keep(failure, g_memdup2(&mapping, sizeof mapping)));
+}
+
+static const struct frame *stack_of(const struct failure *failure, uint32_t id) {
+    return g_hash_table_lookup(failure->frames, GUINT_TO_POINTER(id));
+}
+
+static void define_frame(struct failure *failure, const struct event *event) {
+    struct frame frame = {{NULL, event->object}, stack_of(failure, event->arg)};
+    for (guint i = 0; i < failure->mappings->len; i++) {
+        const struct mapping *mapping = failure->mappings->pdata[i];
+        if (event->object - mapping->start < mapping->length)
+            frame.place = (struct place){&mapping->module, event->object - mapping->start};
+    }
+    g_hash_table_insert(failure->frames, GUINT_TO_POINTER(event->stack),
+                        keep(failure, g_memdup2(&frame, sizeof frame)));
+}
+
+static void hear(void *context, const struct event *events, size_t count) {
+    struct failure *failure = context;
+    for (const struct event *event = events; event < events + count; event++) {
+        if (event->kind == EV_PROCESS_START && event->object == (failure->pid ?: event->object)) {
+            failure->pid = event->object;
+            failure->process = event->process;
+        } else if (event->kind == EV_MODULE && event->process == failure->process) {
+            define_module(failure, event);
+        } else if (event->kind == EV_FRAME && event->process == failure->process) {
+            define_frame(failure, event);
+        }
+    }
+}
+
+static void add_event(struct failure *failure, const struct step *step, const char *action) {
+    struct thread_info thread = {.process = 1, .id = step->thread};
+    struct finding_event event = {.thread = keep(failure, g_memdup2(&thread, sizeof thread)),
+                                  .action = action,
+                                  .stack = stack_of(failure, step->stack)};
+    g_array_append_val(failure->finding.events, event);
+}
+
+/* Where the thread was left: at its next step, if it took another. */
+static const struct step *next_of_thread(const struct history *history, guint index) {
+    uint32_t thread = history_step(history, index)->thread;
+    while (++index < history->steps->len)
+        if (history_step(history, index)->thread == thread)
+            return history_step(history, index);
+    for (guint i = 0; i < history->pending->len; i++)
+        if (g_array_index(history->pending, struct step, i).thread == thread)
+            return &g_array_index(history->pending, struct step, i);
+    return NULL;
+}
+
+static void add_surprises(struct failure *failure, const struct history *history) {
+    for (guint i = 0; i < history->steps->len && failure->finding.events->len < EVENTS_SHOWN; i++) {
+        const struct step *step = history_step(history, i);
+        const struct step *next = step->preempted ? next_of_thread(history, i) : NULL;
+        if (step->early)
+            add_event(failure, step,
+                      step->wake == WAKE_SPURIOUS ? "wakes with no signal"
+                      : step->kind == STEP_SLEEP  ? "ends its sleep before others have run"
+                                                  : "times out before others have run");
+        if (next)
+            add_event(failure, next,
+                      keep(failure, g_strdup_printf("is preempted before its %s",
+                                                    step_kind_name(next->kind))));
+    }
+}
+
+static bool has_deadlock(const struct analysis *analysis) {
+    for (guint i = 0; i < analysis->findings->len; i++)
+        if (((const struct finding *)analysis->findings->pdata[i])->kind == FINDING_DEADLOCK)
+            return true;
+    return false;
+}
+
+static void describe(struct failure *failure, const struct history *history, bool shows_stuck) {
+    enum run_end end = history->outcome.end;
+    failure->finding = (struct finding){
+        .kind = FINDING_FAILURE,
+        .cause = keep(failure, schedule_describe_outcome(history_outcome(history))),
+        .events = g_array_new(false, false, sizeof(struct finding_event))};
+    if (end != RUN_HUNG)
+        add_surprises(failure, history);
+    const struct step *last =
+        history->steps->len ? history_step(history, history->steps->len - 1) : NULL;
+    if (last && (last->kind == STEP_EXIT || last->kind == STEP_CRASH))
+        add_event(failure, last, end == RUN_EXITED ? "exits" : "crashes");
+    for (guint i = 0; shows_stuck && i < MIN(history->pending->len, EVENTS_SHOWN); i++)
+        add_event(failure, &g_array_index(history->pending, struct step, i),
+                  end == RUN_HUNG ? "never gets further" : "is blocked for good");
+}
+
+bool failure_study(struct failure *failure, struct search *search, GError **error) {
+    *failure = (struct failure){.memory = g_ptr_array_new_with_free_func(g_free),
+                                .mappings = g_ptr_array_new(),
+                                .frames = g_hash_table_new(NULL, NULL)};
+    struct runner *runner = &search->runner;
+    bool failed = history_failed(search->failure);
+    profile_learn_steps(search->profile, search->failure);
+    profile_settle(search->profile);
+    history_freeze(search->failure);
+    if (failed && !minimise(runner, &search->failure, search->profile->sites, error))
+        return false;
+
+    struct history *history = search->history;
+    g_autofree char *difference = NULL;
+    search->options.lift_stop(search->options.context);
+    session_want_stacks(runner->session, true);
+    if (!runner_repeat(runner, search->failure, (struct event_sink){hear, failure}, history,
+                       &difference, error))
+        return false;
+    if (difference || history->cut == CUT_INTERRUPTED)
+        history = search->failure;
+    search->tally.difference = search->tally.difference ?: g_steal_pointer(&difference);
+    failure->schedule = history_to_schedule(history, session_modules(runner->session));
+    failure->preemptions = history_preemptions(history);
+    failure->early_wakes = history_early_wakes(history);
+    if (history == search->history) {
+        failure->out = session_output(runner->session, STDOUT_FILENO);
+        failure->err = session_output(runner->session, STDERR_FILENO);
+    }
+    enum run_end end = history->outcome.end;
+    if (failed)
+        describe(failure, history,
+                 end == RUN_HUNG ||
+                     (end == RUN_DEADLOCKED && !has_deadlock(analyzer_conclude(search->analyzer))));
+    failure->finding.count = MAX(search->tally.failing_runs, 1);
+    return true;
+}
+
+void failure_clear(struct failure *failure) {
+    g_clear_pointer(&failure->schedule, schedule_free);
+    g_clear_pointer(&failure->out, g_bytes_unref);
+    g_clear_pointer(&failure->err, g_bytes_unref);
+    g_clear_pointer(&failure->finding.events, g_array_unref);
+    g_clear_pointer(&failure->memory, g_ptr_array_unref);
+    g_clear_pointer(&failure->mappings, g_ptr_array_unref);
+    g_clear_pointer(&failure->frames, g_hash_table_unref);
+}

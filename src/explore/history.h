@@ -1,0 +1,89 @@
+/* history.h: the steps of one run, with all that it takes to run them again. */
+#ifndef EXPLORE_HISTORY_H
+#define EXPLORE_HISTORY_H
+
+#include <jansson.h>
+
+#include "schedule/schedule.h"
+#include "serial/session.h"
+
+/* The element of a zero-filled GArray, which grows to hold it. */
+#define ELEMENT(array, type, index) \
+    (&g_array_index(g_array_set_size(array, MAX((array)->len, (index) + 1)), type, index))
+
+/* Every run begins on 1 January 2025, so that a seed repeats a search on another day. */
+#define EXPLORE_EPOCH (UINT64_C(1735689600) * 1000000000)
+
+struct step {
+    uint32_t thread, key; /* as `id` and `key` in struct standing */
+    uint8_t kind, flags, wake;
+    bool early;        /* a timeout or spurious wake-up that did not have to happen */
+    bool preempted;    /* another thread went next, though this one could and did not yield */
+    uint8_t next_kind; /* with `next_site`: what the thread then stood before */
+    uint32_t choice, size, stack;
+    uint32_t unseen; /* steps that followed on its budget */
+    uint64_t object, detail, site, next_site;
+};
+
+struct setup {
+    GArray *sites; /* uint64_t; never changed once it is in use */
+    bool everywhere, holds_back_freed;
+    uint64_t seed;
+    uint64_t tail_seed; /* for the coarse choices late in a long run */
+};
+
+/* Why we gave up on a run that ended as RUN_ABANDONED. */
+enum cut { CUT_NONE, CUT_BY_CHOOSER, CUT_PROFILE, CUT_STEPS, CUT_THREADS, CUT_INTERRUPTED };
+
+struct history {
+    struct setup setup;
+    GArray *steps;    /* struct step */
+    GArray *pending;  /* struct step: those that the threads stood before at the end */
+    GArray *creators; /* uint32_t by thread id: 1 + its creator, or 0 if it was not seen */
+    struct run_outcome outcome;
+    enum cut cut;
+    uint64_t length;                                /* unseen steps included */
+    bool held_spinners, met_waits, had_unscheduled; /* met_waits: some could have ended early */
+};
+
+struct history *history_new(void);
+void history_free(struct history *history); /* accepts NULL */
+void history_restart(struct history *history, const struct setup *setup);
+struct history *history_copy(const struct history *history);
+
+static inline struct step *history_step(const struct history *history, size_t index) {
+    return &g_array_index(history->steps, struct step, index);
+}
+
+bool history_failed(const struct history *history);
+unsigned history_preemptions(const struct history *history);
+unsigned history_early_wakes(const struct history *history);
+struct schedule_outcome history_outcome(const struct history *history);
+
+/* Turns a run that stopped everywhere into one with the same steps and a set of sites. */
+void history_freeze(struct history *history);
+/* The history must be frozen. */
+struct schedule *history_to_schedule(const struct history *history, const GPtrArray *modules);
+
+/* As much as it takes to repeat the run, for this version of unravel only. NULL: malformed. */
+json_t *history_to_json(const struct history *history);
+struct history *history_from_json(json_t *json);
+json_t *array_to_json(const GArray *array);
+bool array_from_json(GArray *array, const json_t *json);
+
+struct step step_of(const struct standing *thread, enum wake wake);
+
+static inline bool is_plain_access(uint8_t kind) {
+    return kind == STEP_READ || kind == STEP_WRITE;
+}
+
+/* Whether it only starts or ends a thread, so that no other step is the worse for its coming first.
+ */
+bool is_structural(uint8_t kind, uint8_t flags);
+/* Whether the order of two threads' steps may matter. */
+bool steps_conflict(const struct step *one, const struct step *other);
+
+/* The sorted union, as a new array. `more` may be NULL. */
+GArray *sites_union(const GArray *sites, const GArray *more);
+
+#endif

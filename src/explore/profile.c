@@ -1,0 +1,197 @@
+/* profile.c: learns the shared sites, and ranks the points at which a thread might be held.
+ * Invariant: a site or a contended point is never forgotten. */
+#include "explore/profile.h"
+
+#include "explore/runner.h"
+#include "symbols/names.h"
+
+enum {
+    /* A site that runs more often than this must really race to become a step: it may only be
+     * working through a buffer that was handed over. */
+    COLD_VISITS = 256,
+    LEARNED_SITES_MAX = SCHEDULE_SITES_MAX - PROFILE_STEPS_MAX - SERIAL_THREADS,
+    RECENT_STEPS = 4,
+
+    PROMISE_FIRST = 2,   /* a thread is late */
+    PROMISE_BETWEEN = 3, /* another comes between two of its steps */
+    PROMISE_EXPOSED = 5, /* and sees half of an update */
+    PROMISE_STALE = 6    /* or changes what it has just looked at */
+};
+
+struct profile *profile_new(uint64_t seed) {
+    struct profile *profile = g_new(struct profile, 1);
+    *profile =
+        (struct profile){.sites = g_array_new(false, false, sizeof(uint64_t)),
+                         .contended = g_ptr_array_new(),
+                         .cycles = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+                         .latest = g_array_new(false, false, sizeof(struct step)),
+                         .fresh = g_array_new(false, false, sizeof(uint64_t)),
+                         .dice = {seed}};
+    return profile;
+}
+
+void profile_free(struct profile *profile) {
+    if (!profile)
+        return;
+    for (size_t i = 0; i < profile->points.capacity; i++)
+        g_free(((struct map_entry *)table_entry(&profile->points, sizeof(struct map_entry), i))
+                   ->value);
+    table_clear(&profile->points);
+    table_clear(&profile->visitors);
+    table_clear(&profile->known);
+    g_array_unref(profile->sites);
+    g_ptr_array_unref(profile->contended);
+    g_ptr_array_unref(profile->cycles);
+    g_array_unref(profile->latest);
+    g_array_unref(profile->fresh);
+    g_free(profile);
+}
+
+static bool is_news(struct profile *profile, uint64_t key) {
+    return map_insert(&profile->known, key)->number++ == 0;
+}
+
+void profile_add_site(struct profile *profile, uint64_t site) {
+    if (site && profile->sites->len + profile->fresh->len < LEARNED_SITES_MAX &&
+        is_news(profile, site))
+        g_array_append_val(profile->fresh, site);
+}
+
+bool profile_settle(struct profile *profile) {
+    if (!profile->fresh->len)
+        return false;
+    g_autoptr(GArray) old = profile->sites;
+    profile->sites = sites_union(old, profile->fresh);
+    g_array_set_size(profile->fresh, 0);
+    return true;
+}
+
+struct point *profile_point(struct profile *profile, const struct step *step) {
+    uint64_t id = point_id(step->kind, step->site);
+    struct map_entry *entry = map_insert(&profile->points, id);
+    if (!entry->value)
+        entry->value = g_memdup2(&(struct point){.id = id, .site = step->site, .kind = step->kind},
+                                 sizeof(struct point));
+    return entry->value;
+}
+
+static void note_partner(struct profile *profile, struct point *point, uint64_t partner) {
+    if (!point->contended)
+        g_ptr_array_add(profile->contended, point);
+    point->contended = true;
+    if (dice_prefers(&profile->dice, 1, &point->partners))
+        point->partner = partner;
+}
+
+void profile_note_conflict(struct profile *profile, struct point *one, struct point *other) {
+    note_partner(profile, one, other->id);
+    note_partner(profile, other, one->id);
+}
+
+bool profile_matters(const struct profile *profile, uint8_t kind, uint8_t flags, uint64_t site) {
+    if (is_structural(kind, flags))
+        return false;
+    if (!is_plain_access(kind) && kind != STEP_ATOMIC && kind != STEP_LOCK && kind != STEP_UNLOCK &&
+        kind != STEP_WAIT && kind != STEP_SIGNAL)
+        return true;
+    const struct point *point = map_get(&profile->points, point_id(kind, site));
+    return point ? point->contended : kind != STEP_UNLOCK;
+}
+
+bool profile_has_visited(const struct profile *profile, uint64_t point, uint32_t key) {
+    return map_find(&profile->visitors, hash_pair(point, key));
+}
+
+/* A thread's last few contended steps, the latest first. */
+struct trail {
+    const struct step *steps[RECENT_STEPS];
+};
+
+static unsigned promise_of(const struct step *step, const struct trail *trail) {
+    if (!trail->steps[0])
+        return PROMISE_FIRST;
+    for (int i = 0; i < RECENT_STEPS && trail->steps[i]; i++)
+        if (trail->steps[i]->object == step->object && trail->steps[i]->site != step->site)
+            return PROMISE_STALE;
+    if (trail->steps[0]->object == step->object && trail->steps[0]->kind != step->kind)
+        return PROMISE_STALE;
+    bool both_act = step->kind != STEP_READ && trail->steps[0]->kind != STEP_READ;
+    return both_act ? PROMISE_EXPOSED : PROMISE_BETWEEN;
+}
+
+static void rank_points(struct profile *profile, const struct history *history) {
+    g_autoptr(GArray) trails = g_array_new(false, true, sizeof(struct trail));
+    struct table arrivals = {0};
+    if (!history->cut)
+        g_array_set_size(profile->latest, 0);
+    for (guint i = 0; i < MIN(history->steps->len, CHOSEN_STEPS_MAX); i++) {
+        const struct step *step = history_step(history, i);
+        struct point *point = profile_point(profile, step);
+        if (!point->contended)
+            continue;
+        if (!history->cut)
+            g_array_append_val(profile->latest, *step);
+        if (is_plain_access(step->kind) && !history->cut && point->visits <= COLD_VISITS)
+            profile_add_site(profile, step->site);
+        uint64_t visitor = hash_pair(point->id, step->key);
+        uint32_t nth = ++map_insert(&arrivals, visitor)->number;
+        map_insert(&profile->visitors, visitor);
+        struct trail *trail = ELEMENT(trails, struct trail, step->thread);
+        unsigned promise = promise_of(step, trail);
+        point->promise = MAX(point->promise, promise);
+        if (dice_prefers(&profile->dice, promise, &point->arrivals)) {
+            point->key = step->key;
+            point->nth = nth;
+        }
+        memmove(trail->steps + 1, trail->steps, sizeof trail->steps - sizeof *trail->steps);
+        trail->steps[0] = step;
+    }
+    table_clear(&arrivals);
+}
+
+void profile_learn_steps(struct profile *profile, const struct history *history) {
+    profile->runs++;
+    for (guint i = 0; i < MIN(history->steps->len, CHOSEN_STEPS_MAX); i++) {
+        struct point *point = profile_point(profile, history_step(history, i));
+        if (point->seen_in != profile->runs)
+            point->visits = point->arrivals = 0;
+        point->seen_in = profile->runs;
+        point->visits++;
+    }
+    profile_find_conflicts(profile, history);
+    rank_points(profile, history);
+}
+
+/* A step in libc or in an interceptor is known by the program's call. */
+static uint64_t site_of(const struct frame *frame) {
+    for (; frame; frame = frame->caller) {
+        const struct module *module = frame->place.module;
+        if (!module || !(module->flags & MODULE_MONITOR ||
+                         g_str_has_prefix(name_of_file(module->path), "libc.so")))
+            return serial_site(module ? module->path : "", frame->place.offset);
+    }
+    return 0;
+}
+
+static void learn_cycle(struct profile *profile, const GArray *events) {
+    g_autoptr(GArray) sites = g_array_new(false, false, sizeof(uint64_t));
+    uint64_t key = 0;
+    for (guint i = 0; i < events->len; i++) {
+        uint64_t site = site_of(g_array_index(events, struct finding_event, i).stack);
+        g_array_append_val(sites, site);
+        key += hash_pair(site, 0);
+    }
+    if (is_news(profile, key))
+        g_ptr_array_add(profile->cycles, g_steal_pointer(&sites));
+}
+
+void profile_learn_findings(struct profile *profile, const GPtrArray *findings) {
+    for (guint i = 0; i < findings->len; i++) {
+        const struct finding *finding = findings->pdata[i];
+        if (finding->kind == FINDING_LOCK_ORDER)
+            learn_cycle(profile, finding->events);
+        for (guint j = 0; finding->kind == FINDING_DATA_RACE && j < finding->events->len; j++)
+            profile_add_site(
+                profile, site_of(g_array_index(finding->events, struct finding_event, j).stack));
+    }
+}

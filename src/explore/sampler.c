@@ -1,0 +1,156 @@
+/* sampler.c: the portfolio, and what its strategies share. Steps that meet no other thread's are
+ * taken at once, so that a strategy spends its luck on the rest.
+ * Invariant: whatever the strategy, a thread that can run is not passed over for ever. */
+#include "explore/sampler.h"
+
+enum {
+    STARVATION_STEPS = 400, /* beyond the length of the shortest run */
+    FIRST_STARVATION_STEPS = 4000,
+    SMALL_RUN_STEPS = 2000,
+    SMALL_PROFILED_RUNS = 6,
+    RUNS_ALWAYS_LEARNED = 64,
+    LEARNING_INTERVAL = 7 /* prime to the length of the portfolio */
+};
+
+struct sampler {
+    struct profile *profile;
+    enum strategy_kind kind;
+    unsigned early_wakes;
+    struct dice dice;
+    uint64_t runs, turns, shortest, profiled_length;
+
+    /* Of the current run. */
+    struct strategy strategy;
+    uint64_t fair_until, salt;
+    unsigned early_left, early_odds;
+    uint8_t early_kinds; /* enum wake */
+    bool exits_early;
+    const struct move *candidates[3 * SERIAL_THREADS];
+};
+
+struct sampler *sampler_new(struct profile *profile, enum strategy_kind kind, uint64_t seed,
+                            unsigned early_wakes) {
+    struct sampler *sampler = g_new0(struct sampler, 1);
+    sampler->profile = profile;
+    sampler->kind = kind;
+    sampler->dice.state = seed;
+    sampler->early_wakes = early_wakes;
+    return sampler;
+}
+
+void sampler_free(struct sampler *sampler) {
+    strategy_clear(&sampler->strategy);
+    g_free(sampler);
+}
+
+/* Once a thread has starved, all take turns for as long again. */
+static const struct move *fair_move(struct sampler *sampler, const struct moves *moves) {
+    const struct move *longest = moves_longest_waiting(moves);
+    uint64_t limit =
+        sampler->shortest ? sampler->shortest + STARVATION_STEPS : FIRST_STARVATION_STEPS;
+    if (moves_waited(moves, longest->thread) > limit)
+        sampler->fair_until = moves->steps + limit;
+    return moves->steps < sampler->fair_until
+               ? &moves->all[dice_below(&sampler->dice, moves->usual)]
+               : NULL;
+}
+
+static const struct move *forced_move(const struct sampler *sampler, const struct stop *stop,
+                                      const struct moves *moves) {
+    const struct move *last = moves_find(moves, stop->last);
+    if (last && last->thread->kind == STEP_CRASH)
+        return last;
+    for (unsigned i = !last; sampler->strategy.kind != STRATEGY_RANDOM && i <= moves->usual; i++) {
+        const struct move *move = i ? &moves->all[i - 1] : last;
+        const struct standing *thread = move->thread;
+        if (move->wake == WAKE_PROCEED &&
+            !profile_matters(sampler->profile, thread->kind, thread->flags, thread->site))
+            return move;
+    }
+    return NULL;
+}
+
+/* Decided once for each wait, so that a long one is no likelier to end early than a short one. */
+static bool may_wake_early(const struct sampler *sampler, const struct moves *moves,
+                           const struct move *move) {
+    uint64_t began = moves->steps - moves_waited(moves, move->thread);
+    return sampler->early_left && move->wake & sampler->early_kinds &&
+           hash_pair(sampler->salt, began) % sampler->early_odds == 0;
+}
+
+static const struct move *strategic_move(struct sampler *sampler, const struct stop *stop,
+                                         const struct moves *moves) {
+    unsigned count = 0;
+    for (const struct move *move = moves->all; move < moves->all + moves->count; move++) {
+        if (move->early ? may_wake_early(sampler, moves, move)
+                        : move->thread->kind != STEP_EXIT || sampler->exits_early)
+            sampler->candidates[count++] = move;
+    }
+    return count ? strategy_choose(&sampler->strategy, stop, sampler->candidates, count)
+                 : moves->all;
+}
+
+static bool choose(void *context, const struct stop *stop, const struct moves *moves,
+                   struct grant *grant) {
+    struct sampler *sampler = context;
+    const struct move *move = fair_move(sampler, moves)
+                                  ?: forced_move(sampler, stop, moves)
+                                  ?: strategic_move(sampler, stop, moves);
+    sampler->early_left -= move->early;
+    *grant = (struct grant){move->thread, move->wake, 0, 0};
+    if (move->thread->choices > 1 && dice_one_in(&sampler->dice, 2))
+        grant->choice = dice_below(&sampler->dice, move->thread->choices);
+    return true;
+}
+
+static enum strategy_kind next_in_portfolio(struct sampler *sampler) {
+    static const enum strategy_kind turns[] = {
+        STRATEGY_HOLD, STRATEGY_HOLD, STRATEGY_SURW,    STRATEGY_HOLD, STRATEGY_REVERSE,
+        STRATEGY_POS,  STRATEGY_HOLD, STRATEGY_SURW,    STRATEGY_PCT,  STRATEGY_HOLD,
+        STRATEGY_POS,  STRATEGY_SURW, STRATEGY_REVERSE, STRATEGY_PCT,  STRATEGY_RANDOM};
+    const struct profile *profile = sampler->profile;
+    if (profile->cycles_tried < profile->cycles->len && sampler->runs % 2 == 0)
+        return STRATEGY_REVERSE;
+    return profile->contended->len ? turns[sampler->turns++ % G_N_ELEMENTS(turns)] : STRATEGY_POS;
+}
+
+/* Later runs may reach code that the first did not. */
+static bool stops_everywhere(const struct sampler *sampler) {
+    uint64_t run = sampler->runs, length = sampler->profiled_length;
+    if (length < SMALL_RUN_STEPS && run <= SMALL_PROFILED_RUNS)
+        return true;
+    return length < PROFILE_STEPS_MAX && run >= 16 && (run & (run - 1)) == 0;
+}
+
+static void plan_early_wakes(struct sampler *sampler) {
+    static const uint8_t turns[] = {0, 0, 0, WAKE_TIMEOUT, 0, 0, WAKE_TIMEOUT, WAKE_SPURIOUS};
+    struct dice *dice = &sampler->dice;
+    sampler->early_kinds = turns[sampler->runs % G_N_ELEMENTS(turns)];
+    sampler->early_left = sampler->early_wakes ? 1 + dice_below(dice, sampler->early_wakes) : 0;
+    sampler->early_odds = 1 << dice_below(dice, 1 + dice_below(dice, 6));
+    sampler->salt = dice_roll(dice);
+}
+
+struct chooser sampler_plan(struct sampler *sampler, struct setup *setup) {
+    sampler->runs++;
+    setup->sites = sampler->profile->sites;
+    setup->everywhere = stops_everywhere(sampler);
+    setup->holds_back_freed = sampler->runs % 3 != 0;
+    setup->tail_seed = dice_roll(&sampler->dice);
+    strategy_begin(&sampler->strategy, sampler->kind ?: next_in_portfolio(sampler),
+                   sampler->profile, &sampler->dice);
+    plan_early_wakes(sampler);
+    sampler->fair_until = 0;
+    sampler->exits_early = sampler->runs % 11 == 0;
+    return (struct chooser){choose, sampler, false};
+}
+
+void sampler_learn(struct sampler *sampler, const struct history *history) {
+    if (history->setup.everywhere)
+        sampler->profiled_length = MAX(sampler->profiled_length, history->length);
+    if (history->outcome.end == RUN_EXITED && !sampler->exits_early)
+        sampler->shortest = MIN(sampler->shortest ?: UINT64_MAX, history->length);
+    if (history->setup.everywhere || history_failed(history) ||
+        sampler->runs <= RUNS_ALWAYS_LEARNED || sampler->runs % LEARNING_INTERVAL == 0)
+        profile_learn_steps(sampler->profile, history);
+}

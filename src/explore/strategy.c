@@ -1,0 +1,214 @@
+/* strategy.c: every strategy but the random walk runs the thread of highest priority that is not
+ * held. They differ in when priorities change and in whom they hold.
+ *
+ *   pct      a few threads drop to the bottom at random steps (Burckhardt et al., ASPLOS 2010)
+ *   pos      a step draws its priority, again when a conflicting one runs (Yuan et al., CAV 2018)
+ *   surw     steps on one object are ordered uniformly (Zhao et al., ASPLOS 2025)
+ *   hold     threads wait at one point until nothing else can run
+ *   reverse  they wait there for the step that it raced with, or for a cycle of locks to close */
+#include "explore/strategy.h"
+
+#define TOP_PRIORITY UINT64_MAX
+
+struct contender {
+    uint64_t priority; /* 0: not drawn */
+    uint64_t remaining;
+    uint32_t arrivals;
+    bool waits, released;
+};
+
+static struct contender *contender_of(const struct strategy *strategy, uint32_t key) {
+    return ELEMENT(strategy->contenders, struct contender, key);
+}
+
+static void plan_pct(struct strategy *strategy) {
+    unsigned changes =
+        1 + dice_below(strategy->dice, 1 + dice_below(strategy->dice, PCT_CHANGES_MAX));
+    for (unsigned i = 0; i < changes; i++)
+        strategy->changes[i] = 1 + dice_below(strategy->dice, strategy->profile->latest->len + 1);
+}
+
+/* The object is drawn by way of a point, so that a busy one does not crowd out the rest. */
+static void plan_surw(struct strategy *strategy) {
+    const GArray *latest = strategy->profile->latest;
+    const GPtrArray *points = strategy->profile->contended;
+    const struct point *point = points->len && dice_one_in(strategy->dice, 2)
+                                    ? points->pdata[dice_below(strategy->dice, points->len)]
+                                    : NULL;
+    const struct step *steps = (const struct step *)latest->data;
+    uint64_t total = 0;
+    for (guint i = 0; point && i < latest->len; i++)
+        if (steps[i].site == point->site && dice_prefers(strategy->dice, 1, &total))
+            strategy->object = steps[i].object;
+    for (guint i = 0; i < latest->len; i++)
+        contender_of(strategy, steps[i].key)->remaining +=
+            !strategy->object || steps[i].object == strategy->object;
+}
+
+/* Each point gets its turns in proportion to its promise, the most promising first. */
+static void plan_target(struct strategy *strategy, struct profile *profile) {
+    bool reverses = strategy->kind == STRATEGY_REVERSE;
+    struct point *best = NULL;
+    uint64_t best_score = 0;
+    for (guint i = 0; i < profile->contended->len; i++) {
+        struct point *point = profile->contended->pdata[i];
+        uint64_t score = point->promise * (1024 + dice_below(strategy->dice, 1024)) * 1024 /
+                         (1 + 3 * (uint64_t)point->tries[reverses]);
+        if (score > best_score) {
+            best = point;
+            best_score = score;
+        }
+    }
+    if (!best)
+        return;
+    bool is_first_try = best->tries[reverses]++ == 0;
+    strategy->target = *best;
+    strategy->holds_all = is_first_try || !dice_one_in(strategy->dice, 3);
+    strategy->leads = is_first_try || !dice_one_in(strategy->dice, 3);
+    strategy->redraws = dice_one_in(strategy->dice, 3);
+}
+
+void strategy_begin(struct strategy *strategy, enum strategy_kind kind, struct profile *profile,
+                    struct dice *dice) {
+    GArray *contenders = strategy->contenders ?: g_array_new(false, true, sizeof(struct contender));
+    *strategy = (struct strategy){.kind = kind,
+                                  .dice = dice,
+                                  .profile = profile,
+                                  .contenders = g_array_set_size(contenders, 0),
+                                  .stickiness = 1 << dice_below(dice, 1 + dice_below(dice, 6)),
+                                  .redraws = kind == STRATEGY_POS || kind == STRATEGY_SURW};
+    GPtrArray *cycles = profile->cycles;
+    if (kind == STRATEGY_PCT) {
+        plan_pct(strategy);
+    } else if (kind == STRATEGY_SURW) {
+        plan_surw(strategy);
+    } else if (kind == STRATEGY_REVERSE && cycles->len &&
+               (profile->cycles_tried < cycles->len || dice_one_in(dice, 4))) {
+        strategy->cycle = cycles->pdata[profile->cycles_tried++ % cycles->len];
+    } else if (kind == STRATEGY_HOLD || kind == STRATEGY_REVERSE) {
+        plan_target(strategy, profile);
+    }
+}
+
+void strategy_clear(struct strategy *strategy) {
+    g_clear_pointer(&strategy->contenders, g_array_unref);
+}
+
+static bool is_ordered_uniformly(const struct strategy *strategy, const struct standing *thread) {
+    return strategy->kind == STRATEGY_SURW &&
+           (!strategy->object || thread->object == strategy->object);
+}
+
+static bool is_at_target(const struct strategy *strategy, const struct standing *thread) {
+    for (guint i = 0; strategy->cycle && i < strategy->cycle->len; i++)
+        if (thread->site == g_array_index(strategy->cycle, uint64_t, i))
+            return true;
+    return strategy->target.id && thread->site == strategy->target.site &&
+           thread->kind == strategy->target.kind;
+}
+
+static bool is_held(const struct strategy *strategy, const struct standing *thread) {
+    if (is_ordered_uniformly(strategy, thread))
+        return strategy->intended != thread->key + 1;
+    const struct contender *contender = contender_of(strategy, thread->key);
+    return is_at_target(strategy, thread) && !contender->released &&
+           contender->arrivals + 1 >= strategy->target.nth &&
+           (strategy->cycle || strategy->holds_all || thread->key == strategy->target.key);
+}
+
+/* Threads that are bound for the target go first, so that the others find them there. */
+static uint64_t priority_of(const struct strategy *strategy, const struct standing *thread) {
+    struct contender *contender = contender_of(strategy, thread->key);
+    if (!contender->priority)
+        contender->priority = UINT32_MAX + (dice_roll(strategy->dice) >> 2);
+    bool leads = strategy->leads && !contender->released &&
+                 (strategy->holds_all
+                      ? profile_has_visited(strategy->profile, strategy->target.id, thread->key)
+                      : thread->key == strategy->target.key);
+    return contender->priority | (uint64_t)leads << 63;
+}
+
+/* By the steps that each has left, among those that can take one now if `ready` is given. */
+static void draw_intended(struct strategy *strategy, const struct stop *stop,
+                          const struct move *const *ready, unsigned count) {
+    enum { WEIGHT_OF_A_STEP = 16 };
+    uint64_t total = 0;
+    for (unsigned i = 0; i < (ready ? count : stop->count); i++) {
+        uint32_t key = ready ? ready[i]->thread->key : stop->threads[i].key;
+        if (dice_prefers(strategy->dice,
+                         1 + contender_of(strategy, key)->remaining * WEIGHT_OF_A_STEP, &total))
+            strategy->intended = key + 1;
+    }
+}
+
+static const struct move *highest(const struct strategy *strategy, const struct move *const *moves,
+                                  unsigned count, bool even_if_held) {
+    const struct move *best = NULL;
+    uint64_t best_priority = 0;
+    for (unsigned i = 0; i < count; i++) {
+        const struct standing *thread = moves[i]->thread;
+        bool waits = is_held(strategy, thread);
+        contender_of(strategy, thread->key)->waits = waits;
+        if ((even_if_held || !waits) && priority_of(strategy, thread) > best_priority) {
+            best = moves[i];
+            best_priority = priority_of(strategy, thread);
+        }
+    }
+    return best;
+}
+
+static void note_choice(struct strategy *strategy, const struct move *chosen,
+                        const struct move *const *moves, unsigned count) {
+    const struct standing *thread = chosen->thread;
+    struct step step = step_of(thread, chosen->wake);
+    bool is_partner = strategy->kind == STRATEGY_REVERSE &&
+                      point_id(thread->kind, thread->site) == strategy->target.partner;
+    for (unsigned i = 0; (strategy->redraws || is_partner) && i < count; i++) {
+        struct step other = step_of(moves[i]->thread, moves[i]->wake);
+        struct contender *rival = contender_of(strategy, other.key);
+        if (moves[i] != chosen && !steps_conflict(&step, &other))
+            continue;
+        if (is_partner && rival->waits && moves[i] != chosen) {
+            rival->released = true;
+            rival->priority = TOP_PRIORITY;
+        } else if (strategy->redraws) {
+            rival->priority = 0;
+        }
+    }
+    struct contender *contender = contender_of(strategy, thread->key);
+    contender->released |= contender->waits && !strategy->cycle;
+    contender->arrivals += is_at_target(strategy, thread);
+    if (is_ordered_uniformly(strategy, thread)) {
+        contender->remaining -= contender->remaining > 0;
+        strategy->intended = 0;
+    }
+    strategy->steps++;
+    bool drops = thread->kind == STEP_YIELD;
+    for (int i = 0; i < PCT_CHANGES_MAX; i++)
+        drops |= strategy->changes[i] == strategy->steps;
+    if (drops)
+        contender->priority = strategy->redraws ? 0 : UINT32_MAX - strategy->steps;
+}
+
+static const struct move *walk(const struct strategy *strategy, const struct stop *stop,
+                               const struct move *const *moves, unsigned count) {
+    if (!dice_one_in(strategy->dice, strategy->stickiness))
+        for (unsigned i = 0; i < count; i++)
+            if (moves[i]->thread == stop->last)
+                return moves[i];
+    return moves[dice_below(strategy->dice, count)];
+}
+
+const struct move *strategy_choose(struct strategy *strategy, const struct stop *stop,
+                                   const struct move *const *moves, unsigned count) {
+    if (strategy->kind == STRATEGY_RANDOM)
+        return walk(strategy, stop, moves, count);
+    if (strategy->kind == STRATEGY_SURW && !strategy->intended)
+        draw_intended(strategy, stop, NULL, 0);
+    const struct move *chosen = highest(strategy, moves, count, false);
+    if (!chosen && strategy->kind == STRATEGY_SURW)
+        draw_intended(strategy, stop, moves, count);
+    chosen = chosen ?: highest(strategy, moves, count, strategy->kind != STRATEGY_SURW);
+    note_choice(strategy, chosen, moves, count);
+    return chosen;
+}
