@@ -33,6 +33,9 @@ enum record_kind {
      * unobserved. */
     RECORD_EXEC,
     RECORD_EXEC_FAILED,
+    /* object: the pid of a child that has no rings until its program attaches. arg: 1 to take that
+     * back. */
+    RECORD_SPAWN,
     /* The process is about to exit with code `arg`. */
     RECORD_EXIT,
 };

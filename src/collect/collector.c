@@ -25,7 +25,8 @@ struct collector {
     struct batch batch;
     struct roster roster;
     struct watch watch;
-    struct process *first; /* NULL once it is gone */
+    GHashTable *attached, *spawned; /* pids, each until the other set gets it too */
+    struct process *first;          /* NULL once it is gone */
     struct outcome outcome;
     bool first_ended, interrupted, stopping, done, saw_deserters;
     unsigned followed; /* streams and processes that the last round left to wait for */
@@ -50,6 +51,8 @@ struct collector *collector_new(struct channel *channel, const struct collector_
     collector->channel = channel;
     collector->batch.sink = options->sink;
     collector->watch = watch;
+    collector->attached = g_hash_table_new(NULL, NULL);
+    collector->spawned = g_hash_table_new(NULL, NULL);
     collector->began = collector->last_round = monotonic_time();
     roster_init(&collector->roster, channel, &collector->batch);
     return collector;
@@ -64,7 +67,44 @@ void collector_free(struct collector *collector) {
     channel_set_state(collector->channel, CHANNEL_CLOSED);
     roster_clear(&collector->roster);
     watch_clear(&collector->watch);
+    g_hash_table_unref(collector->attached);
+    g_hash_table_unref(collector->spawned);
     g_free(collector);
+}
+
+/* Children that are announced by pid, which may be before or after they attach. */
+
+static void pair_off(GHashTable *seen, GHashTable *counterparts, pid_t pid) {
+    if (!g_hash_table_remove(counterparts, GINT_TO_POINTER(pid)))
+        g_hash_table_add(seen, GINT_TO_POINTER(pid));
+}
+
+static void take_spawns(struct collector *collector, const struct stream *stream) {
+    for (guint i = 0; i < stream->spawns->len; i++) {
+        pid_t pid = g_array_index(stream->spawns, pid_t, i);
+        if (pid < 0)
+            g_hash_table_remove(collector->spawned, GINT_TO_POINTER(-(int64_t)pid));
+        else
+            pair_off(collector->spawned, collector->attached, pid);
+    }
+    g_array_set_size(stream->spawns, 0);
+}
+
+static void note_unmonitored(struct collector *collector, uint32_t number, pid_t pid) {
+    batch_add_unobserved(&collector->batch, number,
+                         "Process %d ran a program that did not load libunravel.so: it is "
+                         "static or privileged, or its environment was cleared.",
+                         pid);
+}
+
+static gboolean miss_child(void *pid, void *value G_GNUC_UNUSED, void *collector) {
+    note_unmonitored(collector, 0, GPOINTER_TO_INT(pid));
+    return true;
+}
+
+static void remove_stream(struct collector *collector, struct stream *stream) {
+    take_spawns(collector, stream);
+    roster_remove(&collector->roster, stream);
 }
 
 /* Ends of processes. */
@@ -114,16 +154,13 @@ static void bury(struct collector *collector, struct process *process) {
         if (stream)
             stream_drain(stream);
         if (!stream || stream->execing)
-            batch_add_unobserved(&collector->batch, stream ? stream->number : 0,
-                                 "Process %d ran a program that did not load libunravel.so: it is "
-                                 "static or privileged, or its environment was cleared.",
-                                 process->pid);
+            note_unmonitored(collector, stream ? stream->number : 0, process->pid);
         int status;
         enum process_end end = how_it_ended(collector, process, &status);
         end_process(collector, process, end, status);
     }
     if (stream)
-        roster_remove(&collector->roster, stream);
+        remove_stream(collector, stream);
     if (process == collector->first)
         collector->first = NULL;
     watch_forget(&collector->watch, process);
@@ -140,8 +177,10 @@ static void start_stream(struct collector *collector, struct stream *stream) {
             send_end(collector, previous, END_EXEC, 0);
         }
         stream->parent = previous->number;
-        roster_remove(&collector->roster, previous);
+        remove_stream(collector, previous);
     }
+    if (!stream->parent)
+        pair_off(collector->attached, collector->spawned, stream->pid);
     process->stream = stream;
     stream->muted = process->ended;
     if (!stream->muted)
@@ -261,8 +300,10 @@ static void follow_processes(struct collector *collector) {
     uint64_t merged = 0;
     for (const GList *link = processes; link; link = link->next) {
         const struct process *process = link->data;
-        if (process->stream)
+        if (process->stream) {
             merged += stream_merge(process->stream, collector->elapsed);
+            take_spawns(collector, process->stream);
+        }
     }
     uint64_t idle_nap = CLAMP(collector->nap + collector->nap / 4, MS(1), MS(LONGEST_NAP_MS));
     collector->nap = merged >= BUSY_SLOTS ? 0 : merged > 0 ? MS(1) : idle_nap;
@@ -301,10 +342,12 @@ void collector_step(struct collector *collector) {
                              "A process stopped logging, because no event buffer was free or "
                              "unravel did not empty one in time.");
     }
-    batch_flush(&collector->batch);
     bool awaits_children = collector->options.awaits_children && collector->watch.has_children;
     bool out_of_grace = collector->stopping_for > MS(GRACE_MS);
     collector->done = collector->followed == 0 && (!awaits_children || out_of_grace);
+    if (collector->done)
+        g_hash_table_foreach_remove(collector->spawned, miss_child, collector);
+    batch_flush(&collector->batch);
 }
 
 const struct outcome *collector_outcome(const struct collector *collector) {

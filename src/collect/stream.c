@@ -12,12 +12,14 @@ struct stream *stream_new(struct batch *batch, uint32_t number) {
     struct stream *stream = g_new0(struct stream, 1);
     stream->number = number;
     stream->cursors = g_ptr_array_new();
+    stream->spawns = g_array_new(false, false, sizeof(pid_t));
     stream->merge = merge_new(batch, number);
     return stream;
 }
 
 void stream_free(struct stream *stream) {
     g_ptr_array_unref(stream->cursors);
+    g_array_unref(stream->spawns);
     merge_free(stream->merge);
     g_free(stream);
 }
@@ -76,6 +78,10 @@ static bool take_definition(struct stream *stream, struct cursor *cursor) {
     case RECORD_EXEC:
     case RECORD_EXEC_FAILED:
         stream->execing = record.kind == RECORD_EXEC;
+        break;
+    case RECORD_SPAWN:
+        g_array_append_vals(stream->spawns, &(pid_t){(pid_t)record.object * (record.arg ? -1 : 1)},
+                            1);
         break;
     case RECORD_EXIT:
         note_exit(stream, &record);

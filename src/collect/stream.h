@@ -10,6 +10,8 @@ struct stream {
     struct cursor *definitions; /* NULL until its ring is found */
     GPtrArray *cursors;         /* of its threads */
     struct merge *merge;
+    GArray
+        *spawns; /* pids from RECORD_SPAWN, negated if taken back, until the collector takes them */
     uint64_t orphaned_for; /* nanoseconds with no pid, and no parent to supply one */
 
     bool muted;   /* its records are discarded, so that it never waits for us */
