@@ -126,7 +126,7 @@ static const char *write_racy_trace(void) {
     };
     const char *path = scratch_path("racy.trace");
     struct trace_writer *writer =
-        trace_writer_new(open(path, O_WRONLY | O_CREAT, 0600), LEVEL_FULL, NULL);
+        trace_writer_new(open(path, O_WRONLY | O_CREAT, 0600), LEVEL_FULL, 0, NULL);
     struct event_sink sink = trace_writer_sink(writer);
     sink.consume(sink.context, events, G_N_ELEMENTS(events));
     cr_assert(trace_writer_close(writer, NULL));

@@ -78,7 +78,7 @@ static void assert_begins_alike(const GArray *one, const GArray *other, guint co
 
 static struct trace_writer *create(const char *path, enum level level) {
     struct trace_writer *writer =
-        trace_writer_new(open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600), level, NULL);
+        trace_writer_new(open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600), level, 0, NULL);
     cr_assert(writer);
     return writer;
 }
@@ -240,7 +240,7 @@ Test(trace, a_failed_write_is_reported) {
     signal(SIGPIPE, SIG_IGN);
     int ends[2];
     cr_assert_eq(pipe(ends), 0);
-    struct trace_writer *writer = trace_writer_new(ends[1], LEVEL_SYNC, NULL);
+    struct trace_writer *writer = trace_writer_new(ends[1], LEVEL_SYNC, 0, NULL);
     close(ends[0]);
     send_events(writer, random_events(12, 50000), 0, 50000);
     cr_assert(!trace_writer_close(writer, &error));
@@ -255,7 +255,7 @@ static void *read_from_pipe(void *descriptor) {
 Test(trace, a_stalled_disk_never_holds_up_the_sync_level) {
     int ends[2];
     cr_assert_eq(pipe(ends), 0);
-    struct trace_writer *writer = trace_writer_new(ends[1], LEVEL_SYNC, NULL);
+    struct trace_writer *writer = trace_writer_new(ends[1], LEVEL_SYNC, 0, NULL);
     struct event event = {
         .kind = EV_OBJECT_NAME, .size = EVENT_TEXT_MAX, .text = g_strnfill(EVENT_TEXT_MAX, 'x')};
     GRand *random = g_rand_new_with_seed(13);

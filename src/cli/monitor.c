@@ -43,7 +43,7 @@ static bool open_trace(struct monitor *monitor, enum level level, GError **error
     if (descriptor < 0)
         set_errno_error(error);
     else
-        monitor->writer = trace_writer_new(descriptor, level, error);
+        monitor->writer = trace_writer_new(descriptor, level, options->max_size, error);
     if (!monitor->writer)
         g_prefix_error(error, "cannot write the trace to %s: ", monitor->trace_path);
     return monitor->writer != NULL;

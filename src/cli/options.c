@@ -60,6 +60,18 @@ static bool read_seconds(void *field, const char *text, GError **error) {
     return true;
 }
 
+static bool read_size(void *field, const char *text, GError **error) {
+    static const char units[] = "KMG";
+    char *end;
+    guint64 count = g_ascii_strtoull(text, &end, 10);
+    const char *unit = *end ? strchr(units, g_ascii_toupper(*end)) : NULL;
+    unsigned shift = unit ? 10 * (unit - units + 1) : 0;
+    *(uint64_t *)field = count << shift;
+    return (g_ascii_isdigit(*text) && !end[unit != NULL] && count <= UINT64_MAX >> 1 >> shift &&
+            count << shift >= 128 << 10) ||
+           fail(error, "'%s' is not a size of at least 128K, such as 50M or 2G", text);
+}
+
 static bool read_kinds(void *field, const char *text, GError **error) {
 #define AS_NAME(id, tag, name, traits) name,
 #define AS_TAG(id, tag, name, traits) tag,
@@ -121,6 +133,8 @@ static const struct option_row {
      "keep the trace in FILE; %p stands for the pid"},
     {"level", 0, OPTIONS_LEVEL, "sync|full", read_level, FIELD(level),
      "threads and locks only (the default), or memory too"},
+    {"max-size", 0, OPTIONS_LEVEL, "SIZE", read_size, FIELD(max_size),
+     "keep only the latest part of the run, in SIZE bytes, K, M or G"},
     {"serial", 0, OPTIONS_LEVEL, NULL, read_flag, FIELD(serial),
      "run one thread at a time, and keep an exact schedule"},
     {"seed", 0, OPTIONS_SEED, "N", read_selection, FIELD(seed),

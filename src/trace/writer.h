@@ -10,8 +10,10 @@ struct trace_writer;
 
 /* Takes over the descriptor, and writes the header. At LEVEL_SYNC the sink never waits for the
  * disk: once too much is pending, the trace ends with an EV_UNOBSERVED that says so. Errors from
- * here give the reason alone, since only the caller knows the file's name. */
-struct trace_writer *trace_writer_new(int descriptor, enum level level, GError **error);
+ * here give the reason alone, since only the caller knows the file's name. Unless `max_size` is 0,
+ * the file keeps only the latest part of a LEVEL_SYNC run, in so many bytes. */
+struct trace_writer *trace_writer_new(int descriptor, enum level level, uint64_t max_size,
+                                      GError **error);
 
 struct event_sink trace_writer_sink(struct trace_writer *writer);
 
