@@ -1,6 +1,8 @@
 /* dump.c: `unravel dump`. One line for each event that passes every filter. */
+#include "base/error.h"
 #include "cli/command.h"
 #include "cli/message.h"
+#include "schedule/schedule.h"
 #include "trace/batch.h"
 #include "trace/describe.h"
 
@@ -62,7 +64,48 @@ static void consume(void *context, const struct event *events, size_t count) {
     }
 }
 
+static void print_segment(const struct schedule *schedule, const struct schedule_segment *segment,
+                          uint64_t before) {
+    g_autofree char *first = schedule_describe_step(schedule, segment->first);
+    g_autofree char *last = segment->steps > 1 && segment->times
+                                ? schedule_describe_step(schedule, segment->last)
+                                : NULL;
+    printf("%" G_GUINT64_FORMAT, before + 1);
+    if (segment->steps > 1)
+        printf("-%" G_GUINT64_FORMAT, before + segment->steps);
+    const char *wake = segment->wake == WAKE_PROCEED    ? ""
+                       : segment->wake == WAKE_SPURIOUS ? " (spuriously)"
+                       : segment->wake == WAKE_TIMEOUT  ? " (time is up)"
+                                                        : " (gives up)";
+    printf(" t%u %s%s%s%s\n", segment->thread, first, wake, segment->steps > 1 ? " ... " : "",
+           last ? last : "");
+}
+
+static int dump_schedule(const struct options *options) {
+    GError *error = NULL;
+    struct schedule *schedule = NULL;
+    if (options->process.active || options->object.active || options->kinds.active ||
+        options->since || options->until != UINT64_MAX)
+        fail(&error, "%s is a schedule, which only --thread can filter", options->operands[0]);
+    else
+        schedule = schedule_load(options->operands[0], &error);
+    if (!schedule)
+        return complain(error);
+    uint64_t steps = 0;
+    for (guint i = 0; i < schedule->segments->len && !ferror(stdout); i++) {
+        const struct schedule_segment *segment =
+            &g_array_index(schedule->segments, struct schedule_segment, i);
+        if (!options->thread.active || segment->thread == options->thread.value)
+            print_segment(schedule, segment, steps);
+        steps += segment->steps;
+    }
+    schedule_free(schedule);
+    return finish_output(0);
+}
+
 static int dump_trace(const struct options *options) {
+    if (schedule_is_file(options->operands[0]))
+        return dump_schedule(options);
     g_autoptr(GString) line = g_string_new(NULL);
     struct dump dump = {.options = options, .line = line};
     struct trace_summary trace;
@@ -75,7 +118,7 @@ static int dump_trace(const struct options *options) {
 
 const struct command dump_command = {
     .name = "dump",
-    .summary = "Print the events of a trace, one to a line.",
+    .summary = "Print the events of a trace, or the turns of a schedule, one to a line.",
     .example = "unravel dump --thread=2 --kind=lock,unlock --since=1.5 unravel.trace",
     .operands = TAKES_TRACE,
     .option_groups = OPTIONS_FILTER,

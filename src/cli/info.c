@@ -1,7 +1,8 @@
-/* info.c: `unravel info`. Counts what a trace holds. */
+/* info.c: `unravel info`. Counts what a trace or a schedule holds. */
 #include "base/inert.h"
 #include "cli/command.h"
 #include "cli/message.h"
+#include "schedule/schedule.h"
 
 /* A build can run thousands of processes, and `dump` lists them all. */
 enum { LIST_MAX = 100 };
@@ -67,7 +68,37 @@ static void print_tally(const struct trace_summary *trace, const struct tally *t
     print_list("Not observed", &tally->unobserved);
 }
 
+static int summarise_schedule(const char *path) {
+    GError *error = NULL;
+    struct schedule *schedule = schedule_load(path, &error);
+    if (!schedule)
+        return complain(error);
+    unsigned threads = 1, switches = 0;
+    for (guint id = 1; id < schedule->threads->len; id++)
+        threads += g_array_index(schedule->threads, struct schedule_thread, id).ordinal > 0;
+    const struct schedule_segment *segments =
+        (const struct schedule_segment *)schedule->segments->data;
+    for (guint i = 1; i < schedule->segments->len; i++)
+        switches += segments[i].thread != segments[i - 1].thread;
+    g_autofree char *outcome = schedule_describe_outcome(schedule->outcome);
+    printf("version:   %d\nlevel:     serial\noutcome:   %s\nthreads:   %u\n", SCHEDULE_VERSION,
+           outcome, threads);
+    printf("steps:     %" G_GUINT64_FORMAT "\nswitches:  %u\nsites:     %u\n",
+           schedule_step_count(schedule), switches, schedule->sites->len);
+    printf("\nModules (build id, name):\n");
+    for (guint i = 0; i < schedule->modules->len; i++) {
+        const struct module *module = &g_array_index(schedule->modules, struct module, i);
+        g_autofree char *line = g_strjoin(" ", module->build_id, module->path, NULL);
+        g_autofree char *inert = inert_text(line, strlen(line));
+        printf("  %s\n", inert);
+    }
+    schedule_free(schedule);
+    return finish_output(0);
+}
+
 static int info(const struct options *options) {
+    if (schedule_is_file(options->operands[0]))
+        return summarise_schedule(options->operands[0]);
     g_autoptr(GPtrArray) modules = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) unobserved = g_ptr_array_new_with_free_func(g_free);
     struct tally tally = {.modules.lines = modules, .unobserved.lines = unobserved};
@@ -82,7 +113,7 @@ static int info(const struct options *options) {
 
 const struct command info_command = {
     .name = "info",
-    .summary = "Summarise a trace: its level, size, events and modules.",
+    .summary = "Summarise a trace or a schedule: its level, size and modules.",
     .example = "unravel info unravel.trace",
     .operands = TAKES_TRACE,
     .main = info,

@@ -67,6 +67,8 @@ static const struct report_finding *pick(const struct report *report, const char
     unsigned matches = 0;
     for (guint i = 0; i < report->findings->len; i++) {
         const struct report_finding *finding = report->findings->pdata[i];
+        if (g_str_equal(finding->id, id) && finding->event_count > 0)
+            return finding;
         g_string_append_printf(ids, "%s%s", i ? ", " : "", finding->id);
         if (g_str_has_prefix(finding->id, id) && finding->event_count > 0) {
             found = finding;

@@ -169,6 +169,16 @@ static bool offer_in_turn(struct loose *loose, const struct schedule_segment *se
     return offer.wake;
 }
 
+/* The new program may take more steps before it creates a thread. */
+static bool offer_ancestor(struct loose *loose, uint32_t unborn) {
+    while (!loose->parts[unborn].is_born)
+        unborn = g_array_index(loose->old->threads, struct schedule_thread, unborn).creator;
+    const struct standing *thread = stop_find(loose->driver.stop, loose->parts[unborn].live_id);
+    if (thread && thread->kind != STEP_YIELD)
+        driver_offer_usual(&loose->driver, thread, 0);
+    return loose->driver.offers->len > 0;
+}
+
 /* Whether the schedule had anything to say. */
 static bool offer_by_schedule(struct loose *loose) {
     for (const struct schedule_segment *segment; (segment = segment_at(loose, loose->turn));
@@ -176,6 +186,8 @@ static bool offer_by_schedule(struct loose *loose) {
         const struct part *part = &loose->parts[segment->thread];
         if (part->segment > loose->turn)
             continue;
+        if (!part->is_born && offer_ancestor(loose, segment->thread))
+            return true;
         const struct standing *thread =
             part->is_born ? stop_find(loose->driver.stop, part->live_id) : NULL;
         if (!thread || part->steps > 2 * segment->steps + SPARE_STEPS ||
