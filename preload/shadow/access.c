@@ -1,6 +1,5 @@
 /* access.c: records plain accesses. The inline check sends here the first touch of a byte at each
  * moment. */
-#include "runtime/process.h"
 #include "shadow/guarded.h"
 #include "shadow/own.h"
 #include "shadow/shared.h"
@@ -53,27 +52,18 @@ static struct change touch(struct thread *self, uint64_t word, struct access acc
         struct memo *memo = cell_transition(self, cell, relation, access);
         struct cell wanted = cell_after(self, cell, memo, access);
         if (LIKELY(memo->outcome < MUST_SHARE && cell_replace(place, cell, wanted))) {
-            if (memo->conflicts)
+            if (memo->conflicts && (relation & CURRENT_IS_FOREIGN || !has_met_writes(cell, access)))
                 log_conflicts(self, word, &access, cell, relation, memo);
             return (struct change){cell, wanted};
         }
+        if (memo->outcome == MUST_SPLIT) /* or one long range could split cells without end */
+            site_warm(self, access.site);
     } else if (!writing && cell_shape(cell) < SHAPE_SPLIT &&
                slot_covers(self, *reader_slot(self, word), access.bytes)) {
         return none;
     }
     shared_access(self, word, access);
     return none;
-}
-
-/* Counts a run of the site towards its becoming hot. */
-ALWAYS_INLINE void warm(struct thread *self, struct site *site) {
-    /* A short thread leaves sites alone, so that a forked run copies none of their pages. */
-    enum { UNCOUNTED = 500 };
-    uint16_t runs = site->exact_runs;
-    if (UNLIKELY(runs) && ++self->shadow.cold_runs > (process.serial ? UNCOUNTED : 0)) {
-        site->exact_runs = runs - 1;
-        site->extends = runs == 1 && site->walks;
-    }
 }
 
 static bool ignored(const struct thread *self, const struct site *site) {
@@ -124,7 +114,7 @@ void shadow_access_range(struct thread *self, uint64_t address, uint64_t size, s
     struct access access = {site, stack_context(self), first_bytes(address, size),
                             site->flags & ~ACCESS_WORD};
     uint64_t end = address + size;
-    warm(self, site);
+    site_warm(self, site);
     if (UNLIKELY(size >= DENSE_RANGE))
         shadow_expect_dense(address, size);
     if (access.bytes != ALL_BYTES) {
@@ -194,7 +184,7 @@ void shadow_access(struct thread *self, uint64_t address, struct site *site) {
                             offset & (size - 1) ? site->flags & ~ACCESS_WORD : site->flags};
     if (UNLIKELY(site->exact_runs && self->locks_held))
         sample_guarded(self, address, access);
-    warm(self, site);
+    site_warm(self, site);
     if (UNLIKELY(site->separate_runs || site->publishes))
         store_separately(self, address - offset, access);
     else

@@ -37,6 +37,12 @@ ALWAYS_INLINE bool update_own(struct thread *self, struct cell *place, struct ce
     return true;
 }
 
+/* Whether the owner of the cell, in reading, has already taken over from every foreign write. */
+ALWAYS_INLINE bool has_met_writes(struct cell cell, struct access access) {
+    return !(access.flags & ACCESS_WRITE) &&
+           (cell.history & (CELL_FOREIGN | CELL_UNSEEN)) == CELL_FOREIGN;
+}
+
 /* Returns false, having changed nothing, if this is not the common case. */
 ALWAYS_INLINE bool touch_quickly(struct thread *self, uint64_t word, struct access access) {
     struct cell *place = cell_of(word);
@@ -62,7 +68,8 @@ ALWAYS_INLINE bool touch_quickly(struct thread *self, uint64_t word, struct acce
         question_of(essence.shape, essence.filter, essence.relation | SITE_IS_HOT, essence.access);
     const struct memo *memo = memo_for(self, question);
     return memo_answers(memo, question) && memo->outcome < MUST_SHARE &&
-           (!memo->conflicts || memo->logged == (cell_older(cell) ^ self->shadow.salt)) &&
+           (!memo->conflicts || has_met_writes(cell, access) ||
+            memo->logged == (cell_older(cell) ^ self->shadow.salt)) &&
            update_own(self, place, cell, cell_after(self, cell, memo, access), access.flags);
 }
 

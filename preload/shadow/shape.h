@@ -3,6 +3,7 @@
 #ifndef SHADOW_SHAPE_H
 #define SHADOW_SHAPE_H
 
+#include "runtime/process.h"
 #include "runtime/stacks.h"
 #include "shadow/shadow.h"
 
@@ -35,6 +36,17 @@ struct access {
     uint8_t bytes;
     uint8_t flags;
 };
+
+/* Counts a run of the site towards its becoming hot. */
+ALWAYS_INLINE void site_warm(struct thread *self, struct site *site) {
+    /* A short thread leaves sites alone, so that a forked run copies none of their pages. */
+    enum { UNCOUNTED = 500 };
+    uint16_t runs = site->exact_runs;
+    if (UNLIKELY(runs) && ++self->shadow.cold_runs > (process.serial ? UNCOUNTED : 0)) {
+        site->exact_runs = runs - 1;
+        site->extends = runs == 1 && site->walks;
+    }
+}
 
 /* How a cell's moments stand to the thread that touches it. */
 enum relation {
