@@ -57,7 +57,7 @@ static struct change touch(struct thread *self, uint64_t word, struct access acc
             return (struct change){cell, wanted};
         }
         if (memo->outcome == MUST_SPLIT) /* or one long range could split cells without end */
-            site_warm(self, access.site);
+            site_warm(self, access.site, COST_OF_SPLIT);
     } else if (!writing && cell_shape(cell) < SHAPE_SPLIT &&
                slot_covers(self, *reader_slot(self, word), access.bytes)) {
         return none;
@@ -114,7 +114,7 @@ void shadow_access_range(struct thread *self, uint64_t address, uint64_t size, s
     struct access access = {site, stack_context(self), first_bytes(address, size),
                             site->flags & ~ACCESS_WORD};
     uint64_t end = address + size;
-    site_warm(self, site);
+    site_warm(self, site, COST_OF_RUN);
     if (UNLIKELY(size >= DENSE_RANGE))
         shadow_expect_dense(address, size);
     if (access.bytes != ALL_BYTES) {
@@ -161,6 +161,8 @@ static __attribute__((noinline)) void store_separately(struct thread *self, uint
         thread_advance(self);
     touch(self, word, access);
     thread_advance(self);
+    if (exact_allowance > 0)
+        return;
     uint8_t runs = site->separate_runs;
     if (runs)
         site->separate_runs = runs - 1;
@@ -184,7 +186,7 @@ void shadow_access(struct thread *self, uint64_t address, struct site *site) {
                             offset & (size - 1) ? site->flags & ~ACCESS_WORD : site->flags};
     if (UNLIKELY(site->exact_runs && self->locks_held))
         sample_guarded(self, address, access);
-    site_warm(self, site);
+    site_warm(self, site, COST_OF_RUN);
     if (UNLIKELY(site->separate_runs || site->publishes))
         store_separately(self, address - offset, access);
     else

@@ -22,7 +22,8 @@ struct shadow_thread {
     uint64_t took_over_at; /* the moment of its latest hand-over that may be an edge */
     uint64_t salt;         /* keeps `memo.logged` from speaking for an earlier thread */
     uint32_t updates;      /* of cells, at this moment */
-    uint32_t hand_overs, cold_runs;
+    uint32_t hand_overs;
+    uint32_t spent; /* of the exact allowance, and not yet taken off it */
     struct range writable;
     struct cell *held; /* locked across the atomic instruction in progress */
     uint64_t held_address;

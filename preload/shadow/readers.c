@@ -166,7 +166,7 @@ void readers_record(struct thread *self, uint64_t word, const struct access *acc
     if (reader_try_record(self, slot, seen, access))
         return;
     struct past read = {self->moment, stack_of_access(self, *access), access->bytes, access->flags};
-    site_warm(self, access->site);
+    site_warm(self, access->site, COST_OF_SPLIT);
     uint64_t filter = slot_filter_after(seen, self->moment, access->bytes);
     if (seen & SLOT_SPLIT) {
         split_store(&splits[slot_shape(seen)], read);

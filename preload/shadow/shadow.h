@@ -14,7 +14,7 @@ struct site {
     bool acquires;   /* a locked instruction whose result is used */
     uint8_t *branch; /* of a word store: the opcode that takes its inline check to the runtime */
     /* A store that may be a release gets a moment of its own, so that what follows it is not
-     * published with it. That is its first runs, and all of them once it is seen to publish. */
+     * published with it. That is while it is exact, and for good once it is seen to publish. */
     uint8_t separate_runs;
     bool publishes;
     /* A site is exact at first: where a cell cannot hold everything, it splits the cell. Once hot

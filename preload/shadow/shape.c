@@ -7,6 +7,7 @@ enum { SEPARATE_RUNS = 4, EXACT_RUNS = 1000 };
 
 struct lock shapes_lock;
 struct shape *shapes;
+_Atomic int32_t exact_allowance = 1 << 20;
 uint8_t byte_classes[ALL_BYTES + 1];
 static uint32_t shape_count = 1;
 static struct map shape_index;

@@ -3,7 +3,6 @@
 #ifndef SHADOW_SHAPE_H
 #define SHADOW_SHAPE_H
 
-#include "runtime/process.h"
 #include "runtime/stacks.h"
 #include "shadow/shadow.h"
 
@@ -37,14 +36,23 @@ struct access {
     uint8_t flags;
 };
 
+/* Until the process has spent this on exact records, no site grows hot. Most tests never do. */
+extern _Atomic int32_t exact_allowance;
+
+enum { COST_OF_RUN = 1, COST_OF_SPLIT = 16 };
+
 /* Counts a run of the site towards its becoming hot. */
-ALWAYS_INLINE void site_warm(struct thread *self, struct site *site) {
-    /* A short thread leaves sites alone, so that a forked run copies none of their pages. */
-    enum { UNCOUNTED = 500 };
+ALWAYS_INLINE void site_warm(struct thread *self, struct site *site, uint32_t cost) {
+    enum { BATCH = 1024 };
     uint16_t runs = site->exact_runs;
-    if (UNLIKELY(runs) && ++self->shadow.cold_runs > (process.serial ? UNCOUNTED : 0)) {
+    if (LIKELY(!runs))
+        return;
+    if (atomic_load_explicit(&exact_allowance, memory_order_relaxed) <= 0) {
         site->exact_runs = runs - 1;
         site->extends = runs == 1 && site->walks;
+    } else if ((self->shadow.spent += cost) >= BATCH) {
+        exact_allowance -= BATCH;
+        self->shadow.spent = 0;
     }
 }
 
