@@ -126,3 +126,7 @@ void descriptor_watch(uint64_t object, uint64_t watcher) {
     *map_at(&watchers, object) = watcher;
     lock_drop(&descriptors_lock);
 }
+
+uint64_t descriptor_number_object(uint64_t fd) {
+    return object_for(S_IFMT, (uint32_t)fd);
+}

@@ -106,12 +106,16 @@ static long perform_transfer(struct thread *self, const struct syscall *call,
         check_buffers(self, call, transfer, (struct range){0, checked});
         ordering_log(self, EV_RELEASE, object);
         ordering_log(self, EV_RELEASE, descriptor_watcher(object));
+        if (call->number == SYS_close)
+            ordering_log(self, EV_RELEASE, descriptor_number_object(call->arguments[0]));
     }
     long result = guest_syscall(call->number, call->arguments);
     if (result < 0)
         return result;
     if (transfer.receives)
         ordering_log(self, EV_ACQUIRE, object);
+    if (call->number == SYS_accept || call->number == SYS_accept4)
+        ordering_log(self, EV_ACQUIRE, descriptor_number_object((uint64_t)result));
     check_buffers(self, call, transfer, (struct range){checked, (uint64_t)result});
     return result;
 }
@@ -234,7 +238,9 @@ static long perform_among_threads(struct thread *self, const struct syscall *cal
     ordering_log(self, EV_RELEASE, exchange.releases);
     long result = guest_syscall(number, arguments);
     if (result >= 0)
-        ordering_log(self, EV_ACQUIRE, exchange.acquires);
+        ordering_log(self, EV_ACQUIRE,
+                     number == SYS_socket ? descriptor_number_object((uint64_t)result)
+                                          : exchange.acquires);
     if (result > 0 && (number == SYS_poll || number == SYS_ppoll))
         acquire_polled(self, (const struct pollfd *)arguments[0], (uint32_t)arguments[1]);
     else if (result > 0 && (number == SYS_select || number == SYS_pselect6))

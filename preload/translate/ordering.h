@@ -30,6 +30,9 @@ uint64_t descriptor_object(uint64_t fd);
 uint64_t descriptor_file_object(uint64_t fd);
 /* The object of a System V semaphore set or message queue. */
 uint64_t system_v_object(uint64_t id);
+/* A socket's number is free only once it is closed, and servers keep tables by that number. Files
+ * are left out, or every fopen would hide races. */
+uint64_t descriptor_number_object(uint64_t fd);
 void descriptor_copied(uint64_t from, uint64_t to);
 void descriptor_carries_signals(uint64_t fd);
 void descriptors_closed(uint64_t first, uint64_t last);
