@@ -49,9 +49,27 @@ enum { SERIAL_THREADS = 4096, SERIAL_SITE_BITS = 16, SERIAL_LEARNED = 1024, SERI
 #define STEP_AS_ENUM(id, name) id,
 enum step_kind { STEP_KINDS(STEP_AS_ENUM) STEP_KIND_COUNT };
 
-/* In the `detail` of an access: it is a wrapped atomic, and the low byte is its ATOMIC_ORDER. Every
- * fence is a STEP_ATOMIC on one byte of the monitor's. */
-enum { STEP_WRAPPED = 1 << 8, STEP_FENCE = 1 << 9 };
+/* In the `detail` of an access: it is a wrapped atomic, the low byte is its ATOMIC_ORDER, and the
+ * high half is its origin, which names the call. A fence is a STEP_ATOMIC on one byte of the
+ * monitor's. */
+enum { STEP_WRAPPED = 1 << 8, STEP_FENCE = 1 << 9, STEP_ORIGIN_SHIFT = 32, SERIAL_RAISED = 64 };
+
+static inline bool step_is_wrapped(uint8_t kind, uint64_t detail) {
+    return kind >= STEP_READ && kind <= STEP_ATOMIC && detail & STEP_WRAPPED;
+}
+
+/* Which loads have a choice: choice n of a STEP_READ misses the n latest stores. */
+enum memory_model {
+    MEMORY_C11, /* wrapped ones */
+    MEMORY_TSO, /* any, while the stores may be in another thread's buffer */
+    MEMORY_SC   /* none */
+};
+
+/* The wrapped operations of that origin have this ATOMIC_ORDER besides their own. */
+struct raised_order {
+    uint32_t origin;
+    uint8_t order;
+};
 
 /* Whether an interceptor asks for it. */
 static inline bool step_is_sync(uint8_t kind) {
@@ -115,6 +133,9 @@ struct serial {
     uint64_t seed;
     uint64_t epoch;        /* CLOCK_REALTIME at virtual time 0, in nanoseconds */
     bool holds_back_freed; /* freed blocks are poisoned and not reused for a while */
+    uint8_t memory_model;
+    uint32_t raised_count;
+    struct raised_order raised[SERIAL_RAISED];
 
     /* May change whenever it is the controller's turn. */
     bool wants_stacks;

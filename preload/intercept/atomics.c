@@ -1,7 +1,7 @@
 /* atomics.c: the entry that unravel/atomic.h calls, and libatomic's. The latter are replaced rather
  * than wrapped, so every caller in the process meets the same locks. */
 #include "intercept/intercept.h"
-#include "runtime/wrapped.h"
+#include "schedule/weak.h"
 
 /* Consume is as strong as acquire, as in every compiler. */
 static uint8_t order_flags(unsigned order) {
@@ -12,7 +12,7 @@ static uint8_t order_flags(unsigned order) {
     return order < COUNT_OF(flags) ? flags[order] : ATOMIC_ORDER;
 }
 
-ALWAYS_INLINE void take_step(const struct wrapped *call) {
+ALWAYS_INLINE void take_step(struct thread *self, struct wrapped *call) {
     static char fences;
     struct step step = {.kind = call->operation == UNRAVEL_OP_LOAD    ? STEP_READ
                                 : call->operation == UNRAVEL_OP_STORE ? STEP_WRITE
@@ -21,7 +21,7 @@ ALWAYS_INLINE void take_step(const struct wrapped *call) {
                                  (call->operation == UNRAVEL_OP_LOAD ? 0 : ACCESS_WRITE),
                         .size = (uint32_t)call->size ?: sizeof fences,
                         .object = call->size ? call->object : (uint64_t)&fences,
-                        .detail = STEP_WRAPPED | (call->size ? 0 : STEP_FENCE) | call->order};
+                        .detail = weak_prepare(self, call)};
     SYS_PADDED(SYSCALL_STEP, &step, 0, 0, 0, 0, 0, 0);
 }
 
@@ -57,7 +57,7 @@ static int wrap_atomic_operation(int operation, int orders, size_t size,
     if (UNLIKELY(!wrapped_site.pc) && process.level == LEVEL_FULL)
         site_init(&wrapped_site, (uint64_t)wrap_atomic_operation, 0, 0);
     if (UNLIKELY(process.serial) && self)
-        take_step(&call);
+        take_step(self, &call);
     touch(&call, false);
     enum wrapped_outcome outcome = wrapped_perform(self, &call);
     if (UNLIKELY(outcome == WRAPPED_FAULTED)) {

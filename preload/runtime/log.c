@@ -5,6 +5,7 @@
 #include "protocol/channel.h"
 #include "runtime/process.h"
 #include "runtime/stacks.h"
+#include "schedule/weak.h"
 
 enum {
     WAIT_MILLISECONDS = 100,
@@ -164,6 +165,8 @@ ALWAYS_INLINE void log_from_thread(struct thread *self, struct record record, co
         *slot = record;
         publish(&self->log, 1);
     }
+    if (UNLIKELY(process.serial))
+        weak_hear(self, record.kind, record.flags, record.object, record.arg);
     if (ordered)
         thread_advance(self);
     atomic_signal_fence(memory_order_seq_cst);

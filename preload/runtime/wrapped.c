@@ -6,7 +6,7 @@
 #include "runtime/log.h"
 #include "runtime/process.h"
 #include "runtime/stacks.h"
-#include "translate/signals.h"
+#include "schedule/weak.h"
 
 typedef unsigned __int128 value;
 
@@ -157,6 +157,8 @@ static struct record record_of(const struct wrapped *call, bool stored) {
 
 static enum wrapped_outcome perform_translated(struct thread *self, const struct wrapped *call) {
     struct site *site = call->size ? &wrapped_site : NULL;
+    bool is_weak = weak_model_is(self, MEMORY_C11);
+    struct location *location = is_weak ? views_begin(self, call) : NULL;
     if (site)
         shadow_atomic_begin(self, call->object, site);
     enum wrapped_outcome outcome = apply_guarded(self, call);
@@ -166,10 +168,13 @@ static enum wrapped_outcome perform_translated(struct thread *self, const struct
     }
     struct record record = record_of(call, outcome == WRAPPED_STORED);
     record.stack = stack_context(self);
+    if (is_weak)
+        views_apply(self, location, call, &record);
     if (site)
         shadow_wrapped_end(self, record, site);
     else if (!self->ignoring_sync)
         log_record(self, record, NULL);
+    views_end(location, call->object);
     return outcome;
 }
 

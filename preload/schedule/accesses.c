@@ -17,6 +17,8 @@ static bool is_locked(const struct point *point) {
 
 static void refresh(struct point *point) {
     bool stops = process.serial && (is_locked(point) || stops_at(point->site));
+    if (point->form == FORM_FENCE)
+        stops = process.serial && process.serial->memory_model == MEMORY_TSO;
     if (point->stops != stops) /* a store would copy the page in every run */
         point->stops = stops;
 }
@@ -57,7 +59,8 @@ void serial_access(struct thread *self, const struct point *point) {
                         .object = operand_address(&self->cpu, operand),
                         .site = point->site,
                         .pc = point->pc};
-    if (serial_live == 1)
+    self->serial.owes_drain |= point->form == FORM_FENCE;
+    if (serial_live == 1 || point->form == FORM_FENCE)
         return;
     uint64_t loaded = 0;
     bool splits =

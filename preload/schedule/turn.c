@@ -1,6 +1,6 @@
 /* turn.c: stops a thread before a step, and passes the turn between it and the controller. */
 #include "runtime/stacks.h"
-#include "schedule/schedule.h"
+#include "schedule/weak.h"
 
 struct thread *serial_threads[SERIAL_THREADS];
 uint32_t serial_live;
@@ -48,7 +48,7 @@ static uint32_t choices_of(const struct step *step) {
     return MAX(waiters, 1);
 }
 
-static void update_entry(struct thread *self, const struct thread *thread) {
+static void update_entry(struct thread *self, struct thread *thread) {
     const struct step *step = &thread->serial.step;
     struct serial_thread *entry = thread->serial.entry;
     if (is_ready(self, thread) || thread->cpu.attention)
@@ -56,7 +56,7 @@ static void update_entry(struct thread *self, const struct thread *thread) {
     else
         entry->wakes = (step->deadline ? WAKE_TIMEOUT : 0) | (step->external ? WAKE_EXTERNAL : 0) |
                        (step->kind == STEP_WAKE ? WAKE_SPURIOUS : 0);
-    entry->choices = choices_of(step);
+    entry->choices = step->kind == STEP_READ ? weak_choices(self, thread) : choices_of(step);
     if (is_access(step->kind))
         entry->value = value_at(self, step->object, step->size);
 }
@@ -109,9 +109,11 @@ static void describe(struct thread *self) {
     }
 }
 
-static bool always_asks(uint8_t kind) {
+static bool always_asks(const struct step *step) {
+    uint8_t kind = step->kind;
     return kind == STEP_YIELD || kind == STEP_END || kind == STEP_EXIT || kind == STEP_CRASH ||
-           (process.serial->asks_at_sync && step_is_sync(kind));
+           (process.serial->asks_at_sync &&
+            (step_is_sync(kind) || step_is_wrapped(kind, step->detail)));
 }
 
 /* Whether a system call must wait differs from run to run, and a try form may be made to fail. */
@@ -125,17 +127,21 @@ unsigned serial_step(struct thread *self, struct step step) {
     self->serial.step = step;
     self->cpu.patience = STEP_PATIENCE;
     self->serial.entry->choice = 0;
+    if (weak_model_is(self, MEMORY_TSO))
+        buffers_arrive(self);
     bool ready = is_ready(self, self);
     if (ready && serial_live == 1 && !is_step_when_alone(&step))
         return WAKE_PROCEED;
     unsigned wake = WAKE_PROCEED;
-    if (ready && serial->budget && !always_asks(step.kind)) {
+    if (ready && serial->budget && !always_asks(&step)) {
         serial->budget--;
     } else {
         describe(self);
         yield_to_controller(self);
         wake = await_grant(self);
     }
+    if (weak_model_is(self, MEMORY_TSO))
+        buffers_proceed(self);
     serial->steps++;
     self->serial.clock_readings = 0;
     self->serial.accessed = step.object;

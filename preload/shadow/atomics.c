@@ -157,6 +157,14 @@ void shadow_wrapped_end(struct thread *self, struct record event, struct site *s
     cell_unlock(first, cell);
 }
 
+uint64_t shadow_last_write(uint64_t address) {
+    const struct split *split = cell_split(cell_read(cell_of(address)));
+    unsigned offset = address % WORD_BYTES;
+    if (!split || !(split->synchronising >> offset & 1))
+        return 0;
+    return 1 + (split->bytes[offset].bytes ? split->bytes[offset].moment : 0);
+}
+
 void shadow_futex(struct thread *self, uint64_t address, uint8_t order) {
     uint64_t word = round_down(address, WORD_BYTES);
     uint8_t bytes = first_bytes(address, sizeof(uint32_t));

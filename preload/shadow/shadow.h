@@ -68,6 +68,8 @@ void shadow_atomic_begin(struct thread *self, uint64_t address, struct site *sit
 void shadow_atomic_end(struct thread *self, uint64_t wrote, struct site *site);
 /* In place of that end, for a wrapped atomic, whose event this logs. */
 void shadow_wrapped_end(struct thread *self, struct record event, struct site *site);
+/* Of a word that synchronises: a number that every write changes. 0 for any other word. */
+uint64_t shadow_last_write(uint64_t address);
 /* The instruction faulted. */
 void shadow_atomic_cancel(struct thread *self);
 /* A futex word synchronises; `order` is ATOMIC_ACQUIRES or ATOMIC_RELEASES. */

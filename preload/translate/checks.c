@@ -355,9 +355,14 @@ static void emit_wide_check(struct generator *generator, const struct operand *o
 
 void emit_points(struct generator *generator) {
     const struct instruction *instruction = generator->instruction;
+    bool fences = instruction->is_mfence;
     for (unsigned i = 0; generator->region->checked && i < instruction->operand_count; i++)
         if (!is_private(generator->region, instruction, &instruction->operands[i]))
             emit_point(generator, &instruction->operands[i]);
+        else
+            fences |= instruction->form == FORM_LOCKED || instruction->form == FORM_COMPARE_SWAP;
+    if (fences) /* an operand of no size stands for one */
+        emit_point(generator, &(struct operand){.absolute = 1});
 }
 
 void emit_check_before(struct generator *generator) {

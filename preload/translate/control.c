@@ -111,7 +111,7 @@ void emit_detour(struct generator *generator, const uint32_t *wanted, enum exit_
 
 void emit_point(struct generator *generator, const struct operand *operand) {
     struct point *point = code_data(sizeof *point);
-    *point = (struct point){.form = generator->instruction->form,
+    *point = (struct point){.form = operand->size ? generator->instruction->form : FORM_FENCE,
                             .pc = generator->instruction->pc,
                             .operand = *operand};
     serial_add_point(point);

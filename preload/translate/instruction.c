@@ -291,6 +291,7 @@ void instruction_decode(struct instruction *instruction, uint64_t pc, uint64_t l
     }
     instruction->length = info->length;
     instruction->flow = flow_of(info, pc);
+    instruction->is_mfence = info->mnemonic == ZYDIS_MNEMONIC_MFENCE;
     instruction->condition = info->opcode & 15;
     if (info->raw.imm[0].is_relative)
         instruction->target = pc + info->length + (uint64_t)info->raw.imm[0].value.s;

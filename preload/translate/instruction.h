@@ -41,6 +41,7 @@ enum access_form {
     FORM_PLAIN,
     FORM_LOCKED,
     FORM_COMPARE_SWAP,
+    FORM_FENCE,    /* only of a point */
     FORM_REPEATED, /* a rep string instruction */
     FORM_LANES     /* masked, gathered or scattered */
 };
@@ -64,7 +65,7 @@ struct instruction {
     uint8_t condition;
     uint8_t modrm_offset; /* of a rip-relative operand, else 0 */
     bool extended_base;   /* its prefix would make the base a register from r8 up */
-    bool is_lea, is_vector;
+    bool is_lea, is_vector, is_mfence;
     bool prefetches; /* the first operand, which does not count as an access */
     bool folds_load; /* an arithmetic instruction that also takes its source from a register */
     uint8_t via;     /* the register of an indirect branch, or the one that lea sets */

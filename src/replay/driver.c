@@ -56,6 +56,7 @@ bool driver_start(struct driver *driver, const struct run_options *run, GError *
     g_array_set_size(driver->offers, 0);
     driver->unrest = driver->turns = driver->clock = driver->last_progress = 0;
     driver->quantum = CALM_QUANTUM;
+    driver->memory_model = run->memory_model;
     publish_sites(driver);
     session_stop_everywhere(driver->session, driver->everywhere_until > 0);
     session_ask_at_sync(driver->session, driver->asks_at_sync);
@@ -236,6 +237,7 @@ struct schedule *driver_schedule(struct driver *driver) {
     struct schedule *schedule =
         schedule_builder_finish(g_steal_pointer(&driver->builder), session_modules(driver->session),
                                 outcome_of_run(driver->stop->outcome));
+    schedule->memory_model = driver->memory_model;
     schedule->everywhere_until = driver->everywhere_until;
     return schedule;
 }

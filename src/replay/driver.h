@@ -29,6 +29,7 @@ struct driver {
     GArray *sites; /* uint64_t: the shared ones, which last from run to run */
     GHashTable *site_set;
     struct schedule_builder *builder;
+    enum memory_model memory_model;
     GArray *offers;
     struct standing taken; /* the last step granted, and how */
     enum wake taken_wake;

@@ -71,7 +71,8 @@ const struct stop *follower_start(struct follower *follower, struct event_sink s
     if (follower->watched)
         g_array_append_vals(follower->sites, follower->watched->data, follower->watched->len);
     update_sites(follower, true);
-    struct run_options run = {schedule->seed, schedule->epoch, schedule->holds_back_freed, sink};
+    struct run_options run = {schedule->seed, schedule->epoch, schedule->holds_back_freed, sink,
+                              schedule->memory_model};
     if (!compare_program(schedule->modules, follower->session, error) ||
         !compare_name(schedule->modules, follower->session, error))
         return NULL;

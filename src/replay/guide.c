@@ -160,7 +160,8 @@ static bool is_about_to(const struct guide *guide, const struct standing *thread
     /* A library may have been updated since, without harm. */
     bool is_comparable = guide->program && site_is_in(act->site, guide->program) &&
                          site_is_in(thread->site, guide->program);
-    return (thread->kind == STEP_WAKE ? act->retakes : thread->kind == act->kind) &&
+    uint8_t kind = step_is_wrapped(thread->kind, thread->detail) ? STEP_ATOMIC : thread->kind;
+    return (kind == STEP_WAKE ? act->retakes : kind == act->kind) &&
            (!is_comparable || act->site == thread->site);
 }
 
@@ -202,7 +203,9 @@ static bool offer_thread(struct guide *guide, struct driver *driver,
     } else if (actor && is_once(thread)) {
         if (!act || !act->follows_once)
             return false;
-    } else if (actor && step_is_sync(thread->kind) && !(act && act->kind == STEP_END)) {
+    } else if (actor &&
+               (step_is_sync(thread->kind) || step_is_wrapped(thread->kind, thread->detail)) &&
+               !(act && act->kind == STEP_END)) {
         return offer_act(guide, driver, thread, actor->next);
     } else if (was_stopped && !act) {
         /* Nothing says that it slept to the end, and it must not kill the others too soon. */

@@ -257,7 +257,8 @@ static bool run(struct loose *loose, struct sharing *sharing, GError **error) {
     struct driver *driver = &loose->driver;
     driver->asks_always = true;
     driver->everywhere_until = sharing ? REHEARSAL_STEPS : old->everywhere_until;
-    struct run_options options = {old->seed, old->epoch, old->holds_back_freed, {consume, loose}};
+    struct run_options options = {
+        old->seed, old->epoch, old->holds_back_freed, {consume, loose}, old->memory_model};
     bool ran = driver_start(driver, &options, error) && take_turns(loose, sharing, error);
     session_end(driver->session, RUN_ABANDONED, NULL);
     if (ran && sharing) {

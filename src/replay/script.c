@@ -62,6 +62,8 @@ enum step_kind act_of_event(const struct event *event, bool *waits) {
         return STEP_SIGNAL;
     case EV_BARRIER_ARRIVE:
         return STEP_ARRIVE;
+    case EV_WRAPPED:
+        return STEP_ATOMIC;
     case EV_RELEASE:
         return type == OBJECT_SEMAPHORE ? STEP_POST : STEP_KIND_COUNT;
     case EV_ACQUIRE:

@@ -103,6 +103,7 @@ static bool follow(struct search *search, struct attempt *attempt, GError **erro
                          : driver_await_outside(driver, OUTSIDE_MS, error)))
             return false;
         may_have_acted = was_alone || !has_offers || step_is_sync(driver->taken.kind) ||
+                         step_is_wrapped(driver->taken.kind, driver->taken.detail) ||
                          driver->taken.kind <= STEP_EXIT;
         attempt->idled +=
             !has_offers ? OUTSIDE_MS

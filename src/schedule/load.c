@@ -131,6 +131,8 @@ static void read_world(struct loader *loader) {
     schedule->epoch = as_number(loader, take_field(loader, "epoch", true), 0, UINT64_MAX);
     schedule->holds_back_freed =
         as_choice(loader, take_field(loader, "freed", true), CHOICES("reused", "held"));
+    schedule->memory_model =
+        as_choice(loader, take_field(loader, "memory", false), CHOICES(MEMORY_MODEL_NAMES));
 }
 
 static void read_module(struct loader *loader) {

@@ -23,8 +23,11 @@ static void print_head(const struct schedule *schedule, FILE *out) {
     fprintf(out, SCHEDULE_MAGIC " %d\noutcome %s", SCHEDULE_VERSION, ends[schedule->outcome.end]);
     if (schedule->outcome.status)
         fprintf(out, " status=%d", schedule->outcome.status);
-    fprintf(out, "\nworld seed=%" PRIu64 " epoch=%" PRIu64 " freed=%s\n", schedule->seed,
+    fprintf(out, "\nworld seed=%" PRIu64 " epoch=%" PRIu64 " freed=%s", schedule->seed,
             schedule->epoch, schedule->holds_back_freed ? "held" : "reused");
+    if (schedule->memory_model)
+        print_text(out, "memory=", (const char *[]){MEMORY_MODEL_NAMES}[schedule->memory_model]);
+    fputc('\n', out);
     for (guint i = 0; i < schedule->modules->len; i++) {
         const struct module *module = &g_array_index(schedule->modules, struct module, i);
         fputs("module", out);

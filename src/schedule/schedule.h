@@ -14,6 +14,9 @@ enum {
     SCHEDULE_THREADS_MAX = 1 << 22
 };
 
+/* In the order of enum memory_model. */
+#define MEMORY_MODEL_NAMES "c11", "tso", "sc"
+
 enum schedule_end {
     SCHEDULE_EXIT,     /* status: the exit code */
     SCHEDULE_SIGNAL,   /* status: the signal */
@@ -64,6 +67,7 @@ struct schedule_segment {
 struct schedule {
     uint64_t seed, epoch;
     bool holds_back_freed;
+    enum memory_model memory_model;
     uint64_t everywhere_until; /* before so many steps, every access is one, shared or not */
     struct schedule_outcome outcome;
     GArray *modules;    /* struct module, whose path is a base name */

@@ -191,6 +191,8 @@ const struct stop *session_start(struct session *session, const struct run_optio
     control->seed = run->seed;
     control->epoch = run->epoch;
     control->holds_back_freed = run->holds_back_freed;
+    control->sites_generation += control->memory_model != run->memory_model;
+    control->memory_model = run->memory_model;
     control->budget = 0;
     atomic_store(&control->turn, TURN_PROGRAM);
     atomic_fetch_add(&control->runs_requested, 1);
@@ -278,6 +280,15 @@ void session_stop_everywhere(struct session *session, bool everywhere) {
 
 void session_ask_at_sync(struct session *session, bool asks) {
     session->server.control->asks_at_sync = asks;
+}
+
+void session_raise_orders(struct session *session, const struct raised_order *orders,
+                          size_t count) {
+    struct serial *control = session->server.control;
+    g_assert(count <= SERIAL_RAISED);
+    for (size_t i = 0; i < count; i++)
+        control->raised[i] = orders[i];
+    control->raised_count = count;
 }
 
 void session_want_stacks(struct session *session, bool wanted) {

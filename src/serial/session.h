@@ -41,6 +41,7 @@ struct run_options {
     bool holds_back_freed;
     /* Hears this run as if it were all there is: it is process 1. `consume` may be NULL. */
     struct event_sink sink;
+    enum memory_model memory_model;
 };
 
 /* A live thread and the step that it stands before, as in struct serial_thread. */
@@ -118,6 +119,7 @@ void session_drain(struct session *session);
 bool session_set_sites(struct session *session, const uint64_t *sites, size_t count);
 void session_stop_everywhere(struct session *session, bool everywhere);
 void session_ask_at_sync(struct session *session, bool asks); /* as in struct serial */
+void session_raise_orders(struct session *session, const struct raised_order *orders, size_t count);
 void session_want_stacks(struct session *session, bool wanted);
 /* Appends the sites (uint64_t) that the process has proposed since the last call. */
 void session_take_learned(struct session *session, GArray *sites);
