@@ -64,11 +64,13 @@ static void report(struct process *process, const struct guarded *guarded,
     struct cause *cause =
         causes_count(process->run->causes, (struct occurrence){FINDING_ATOMICITY, SEVERITY_NOTE,
                                                                key, 1, event_number(process)});
-    if (!cause || cause->finding.events)
+    bool between = rival->writes && guarded->check.number < rival->number &&
+                   rival->number < guarded->act.number;
+    if (!cause || (cause->finding.events && between <= cause->finding.came_between))
         return;
-    bool between = guarded->check.number < rival->number && rival->number < guarded->act.number;
+    g_clear_pointer(&cause->finding.events, g_array_unref);
     cause->finding.cause = "check and act in two critical sections";
-    cause->finding.came_between = between && rival->writes;
+    cause->finding.came_between = between;
     cause->finding.location = locations_describe(process, event->object, event->size, UINT64_MAX);
     for (unsigned i = 0; i < G_N_ELEMENTS(visits); i++) {
         const struct visit *visit = visits[i];

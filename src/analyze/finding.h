@@ -104,8 +104,9 @@ struct finding {
     /* Data races. The location behaved as a flag: an aligned word with no two unordered writers,
      * that was polled or whose edge ordered another hand-over. */
     bool on_flag;
-    bool one_writer;   /* between aligned words, of which none had two unordered writers */
-    bool came_between; /* atomicity: in this very run */
+    bool one_writer;    /* between aligned words, of which none had two unordered writers */
+    bool came_between;  /* atomicity: in this very run */
+    const char *advice; /* failures: sentences on a repair, or NULL */
 };
 
 /* Everything that a report needs. Owned by the analyzer. */

@@ -150,16 +150,17 @@ static struct search_options search_options_of(struct exploring *exploring) {
     const struct explore_options *given = &options->explore;
     bool exhaustive = given->exhaustive;
     return (struct search_options){
-        .bounds = {.seed = given_or(options->seed, 1),
-                   .preemptions = given_or(given->preemptions, UNBOUNDED),
-                   .early_wakes =
-                       given_or(given->early_wakes, exhaustive ? 1 : SAMPLED_EARLY_WAKES),
-                   .max_steps =
-                       given_or(given->max_steps, exhaustive ? EXHAUSTIVE_STEPS : SAMPLED_STEPS),
-                   .max_threads = given_or(given->max_threads, UNBOUNDED),
-                   .shards = given->shard.count ?: 1,
-                   .systematic = exhaustive,
-                   .reduced = exhaustive && !given->no_reduction},
+        .bounds =
+            {.seed = given_or(options->seed, 1),
+             .preemptions = given_or(given->preemptions, UNBOUNDED),
+             .early_wakes = given_or(given->early_wakes, exhaustive ? 1 : SAMPLED_EARLY_WAKES),
+             .max_steps = given_or(given->max_steps, exhaustive ? EXHAUSTIVE_STEPS : SAMPLED_STEPS),
+             .max_threads = given_or(given->max_threads, UNBOUNDED),
+             .shards = given->shard.count ?: 1,
+             .systematic = exhaustive,
+             .memory_model = given->memory_model,
+             /* A load or a fence anywhere may empty a store buffer. */
+             .reduced = exhaustive && !given->no_reduction && given->memory_model != MEMORY_TSO},
         .strategy = given->strategy,
         .runs = given_or(given->runs, has_default_limits(options) ? DEFAULT_RUNS : UNBOUNDED),
         .shard = given->shard.index ?: 1,
@@ -234,6 +235,8 @@ static bool write_report(struct exploring *exploring, GError **error) {
     g_ptr_array_extend(unobserved, analysis.unobserved, NULL, NULL);
     if (exploring->failure.finding.events)
         g_ptr_array_add(findings, &exploring->failure.finding);
+    if (exploring->failure.confirmed)
+        g_ptr_array_extend(findings, exploring->failure.confirmed, NULL, NULL);
     add_blind_spots(&search->tally, unobserved);
     analysis.findings = findings;
     analysis.unobserved = unobserved;
@@ -246,10 +249,12 @@ static bool write_report(struct exploring *exploring, GError **error) {
 
     json_t *exploration = tally_to_json(&search->tally);
     if (search->failure)
-        json_object_update_new(exploration,
-                               json_pack("{so si si}", "schedule", json_text(exploring->path),
-                                         "preemptions", exploring->failure.preemptions,
-                                         "early_wakes", exploring->failure.early_wakes));
+        json_object_update_new(exploration, json_pack("{so si si si so?}", "schedule",
+                                                      json_text(exploring->path), "preemptions",
+                                                      exploring->failure.preemptions, "early_wakes",
+                                                      exploring->failure.early_wakes, "stale_loads",
+                                                      exploring->failure.stale_loads, "repair",
+                                                      failure_repair_json(&exploring->failure)));
     struct report *report = reporter_build(&exploring->reporter, &analysis);
     report->exploration = exploration;
     bool written = reporter_write_report(&exploring->reporter, report, error);

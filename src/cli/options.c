@@ -93,14 +93,21 @@ static bool read_kinds(void *field, const char *text, GError **error) {
     return selection->active || fail(error, "no kind is named");
 }
 
-static bool read_strategy(void *field, const char *text, GError **error) {
-#define AS_STRATEGY_NAME(id, name) name,
-    static const char *const names[] = {STRATEGIES(AS_STRATEGY_NAME) NULL};
+static bool read_one_of(const char *const *names, void *field, const char *text, GError **error) {
     for (*(int *)field = 0; names[*(int *)field]; ++*(int *)field)
         if (g_str_equal(names[*(int *)field], text))
             return true;
     g_autofree char *all = g_strjoinv(", ", (char **)names);
     return fail(error, "'%s' is none of %s", text, all);
+}
+
+static bool read_strategy(void *field, const char *text, GError **error) {
+#define AS_STRATEGY_NAME(id, name) name,
+    return read_one_of((const char *[]){STRATEGIES(AS_STRATEGY_NAME) NULL}, field, text, error);
+}
+
+static bool read_memory_model(void *field, const char *text, GError **error) {
+    return read_one_of((const char *[]){MEMORY_MODEL_NAMES, NULL}, field, text, error);
 }
 
 static bool read_shard(void *field, const char *text, GError **error) {
@@ -162,6 +169,8 @@ static const struct option_row {
      "stop after this long (with no limit given: 10000 runs or 60)"},
     {"strategy", 0, OPTIONS_EXPLORE, "NAME", read_strategy, FIELD(explore.strategy),
      "portfolio (the default), random, pct, pos, surw, hold or reverse"},
+    {"memory-model", 0, OPTIONS_EXPLORE, "NAME", read_memory_model, FIELD(explore.memory_model),
+     "c11 for wrapped atomics (the default), tso for x86, or sc"},
     {"stop-at", 0, OPTIONS_EXPLORE, "WHAT", read_stop, FIELD(explore.stops_at_race),
      "failure (the default), or also race"},
     {"keep-going", 0, OPTIONS_EXPLORE, NULL, read_flag, FIELD(explore.keep_going),

@@ -34,7 +34,8 @@ struct shard {
 
 struct explore_options {
     struct selection runs, jobs, preemptions, max_steps, max_threads, early_wakes;
-    int strategy; /* enum strategy_kind */
+    int strategy;     /* enum strategy_kind */
+    int memory_model; /* enum memory_model */
     struct shard shard;
     bool exhaustive, no_reduction, keep_going, stops_at_race;
     const char *checkpoint;

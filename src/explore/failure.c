@@ -1,9 +1,11 @@
 /* failure.c: minimises the failing run, then repeats it with stacks for the steps that matter. */
 #include "explore/failure.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "explore/minimise.h"
+#include "report/wording.h"
 
 enum { EVENTS_SHOWN = 6 };
 
@@ -43,6 +45,8 @@ static void define_frame(struct failure *failure, const struct event *event) {
 
 static void hear(void *context, const struct event *events, size_t count) {
     struct failure *failure = context;
+    if (!failure->confirmed)
+        analyzer_sink(failure->analyzer).consume(failure->analyzer, events, count);
     for (const struct event *event = events; event < events + count; event++) {
         if (event->kind == EV_PROCESS_START && event->object == (failure->pid ?: event->object)) {
             failure->pid = event->object;
@@ -84,6 +88,11 @@ static void add_surprises(struct failure *failure, const struct history *history
                       step->wake == WAKE_SPURIOUS ? "wakes with no signal"
                       : step->kind == STEP_SLEEP  ? "ends its sleep before others have run"
                                                   : "times out before others have run");
+        if (is_stale_load(step))
+            add_event(
+                failure, step,
+                keep(failure, g_strdup_printf("loads a stale value, and misses %u later store%s",
+                                              step->choice, plural(step->choice))));
         if (next)
             add_event(failure, next,
                       keep(failure, g_strdup_printf("is preempted before its %s",
@@ -115,10 +124,110 @@ static void describe(struct failure *failure, const struct history *history, boo
                   end == RUN_HUNG ? "never gets further" : "is blocked for good");
 }
 
+static void confirm_notes(struct failure *failure, bool failed) {
+    const GPtrArray *findings = analyzer_conclude(failure->analyzer)->findings;
+    failure->confirmed = g_ptr_array_new();
+    for (guint i = 0; failed && i < findings->len; i++) {
+        struct finding *finding = findings->pdata[i];
+        if (finding->kind == FINDING_ATOMICITY && finding->came_between) {
+            finding->severity = SEVERITY_ERROR;
+            g_ptr_array_add(failure->confirmed, finding);
+        }
+    }
+}
+
+/* Repairs. */
+
+static bool repeat_with_stacks(void *context, const struct history *run, GError **error) {
+    struct failure *failure = context;
+    struct search *search = failure->search;
+    g_autofree char *difference = NULL;
+    failure->pid = 0;
+    session_want_stacks(search->runner.session, true);
+    return runner_repeat(&search->runner, run, (struct event_sink){hear, failure}, search->history,
+                         &difference, error);
+}
+
+static const struct frame *stack_for_repair(void *context, uint32_t id) {
+    return stack_of(context, id);
+}
+
+static const char *operation_name(const struct step *step) {
+    return step->detail & STEP_FENCE  ? "fence"
+           : step->kind == STEP_READ  ? "load"
+           : step->kind == STEP_WRITE ? "store"
+                                      : "update";
+}
+
+static bool is_changed(const struct suspect *suspect) {
+    return suspect->order != written_order(&suspect->step);
+}
+
+/* The events go ahead of the last, which says how the run ended. */
+static void describe_repair(struct failure *failure) {
+    const struct repair *repair = &failure->repair;
+    GArray *events = failure->finding.events;
+    struct finding_event last = g_array_index(events, struct finding_event, events->len - 1);
+    g_array_set_size(events, events->len - 1);
+    guint before = events->len;
+    for (const struct suspect *suspect = repair->suspects;
+         repair->is_found && suspect < repair->suspects + repair->count; suspect++) {
+        if (!is_changed(suspect))
+            continue;
+        add_event(failure, &suspect->step,
+                  keep(failure,
+                       g_strdup_printf("needs memory_order_%s on this %s, which is %s",
+                                       order_name(suspect->order), operation_name(&suspect->step),
+                                       order_name(written_order(&suspect->step)))));
+        g_array_index(events, struct finding_event, events->len - 1).stack = suspect->stack;
+    }
+    guint changes = events->len - before;
+    g_array_append_val(events, last);
+    failure->repair.is_found = changes > 0; /* else the searches missed the failure itself */
+    failure->finding.advice =
+        !changes
+            ? "It needs a stale load, and no stronger orders were shown to prevent it."
+            : keep(failure,
+                   g_strdup_printf("It needs a stale load. With %u stronger order%s%s, %s %" PRIu64
+                                   " schedule%s pass.",
+                                   changes, plural(changes),
+                                   repair->is_weakest ? ", the weakest that will do" : "",
+                                   repair->is_exhaustive ? "all" : "a sample of", repair->schedules,
+                                   plural(repair->schedules)));
+}
+
+json_t *failure_repair_json(const struct failure *failure) {
+    const struct repair *repair = &failure->repair;
+    if (!repair->is_found)
+        return NULL;
+    json_t *changes = json_array();
+    for (const struct suspect *each = repair->suspects; each < repair->suspects + repair->count;
+         each++)
+        if (is_changed(each))
+            json_array_append_new(changes,
+                                  json_pack("{ss ss ss}", "operation", operation_name(&each->step),
+                                            "from", order_name(written_order(&each->step)), "to",
+                                            order_name(each->order)));
+    return json_pack("{so sI sb sb}", "changes", changes, "schedules", repair->schedules,
+                     "exhaustive", repair->is_exhaustive, "weakest", repair->is_weakest);
+}
+
+static bool find_repair(struct failure *failure, GError **error) {
+    failure->repair.repeat = repeat_with_stacks;
+    failure->repair.stack_of = stack_for_repair;
+    failure->repair.context = failure;
+    if (!repair_search(&failure->repair, failure->search, error))
+        return false;
+    describe_repair(failure);
+    return true;
+}
+
 bool failure_study(struct failure *failure, struct search *search, GError **error) {
     *failure = (struct failure){.memory = g_ptr_array_new_with_free_func(g_free),
                                 .mappings = g_ptr_array_new(),
-                                .frames = g_hash_table_new(NULL, NULL)};
+                                .frames = g_hash_table_new(NULL, NULL),
+                                .search = search,
+                                .analyzer = analyzer_new()};
     struct runner *runner = &search->runner;
     bool failed = history_failed(search->failure);
     profile_learn_steps(search->profile, search->failure);
@@ -138,6 +247,8 @@ bool failure_study(struct failure *failure, struct search *search, GError **erro
         history = search->failure;
     search->tally.difference = search->tally.difference ?: g_steal_pointer(&difference);
     failure->schedule = history_to_schedule(history, session_modules(runner->session));
+    failure->schedule->memory_model = runner->memory_model;
+    failure->stale_loads = history_stale_loads(history);
     failure->preemptions = history_preemptions(history);
     failure->early_wakes = history_early_wakes(history);
     if (history == search->history) {
@@ -150,7 +261,10 @@ bool failure_study(struct failure *failure, struct search *search, GError **erro
                  end == RUN_HUNG ||
                      (end == RUN_DEADLOCKED && !has_deadlock(analyzer_conclude(search->analyzer))));
     failure->finding.count = MAX(search->tally.failing_runs, 1);
-    return true;
+    confirm_notes(failure, failed);
+    bool repairs = failed && failure->stale_loads && failure->finding.events->len &&
+                   runner->memory_model == MEMORY_C11 && history == search->history;
+    return !repairs || find_repair(failure, error);
 }
 
 void failure_clear(struct failure *failure) {
@@ -158,6 +272,8 @@ void failure_clear(struct failure *failure) {
     g_clear_pointer(&failure->out, g_bytes_unref);
     g_clear_pointer(&failure->err, g_bytes_unref);
     g_clear_pointer(&failure->finding.events, g_array_unref);
+    g_clear_pointer(&failure->confirmed, g_ptr_array_unref);
+    g_clear_pointer(&failure->analyzer, analyzer_free);
     g_clear_pointer(&failure->memory, g_ptr_array_unref);
     g_clear_pointer(&failure->mappings, g_ptr_array_unref);
     g_clear_pointer(&failure->frames, g_hash_table_unref);

@@ -2,16 +2,21 @@
 #ifndef EXPLORE_FAILURE_H
 #define EXPLORE_FAILURE_H
 
-#include "explore/search.h"
+#include "explore/repair.h"
 
 struct failure {
     struct schedule *schedule;
     unsigned preemptions, early_wakes;
     GBytes *out, *err;      /* what the program wrote under that schedule */
     struct finding finding; /* has no events if the run only raced */
+    unsigned stale_loads;
+    struct repair repair;
+    GPtrArray *confirmed; /* struct finding: the atomicity notes that came true, as errors */
 
     GPtrArray *memory, *mappings;
     GHashTable *frames;
+    struct search *search;
+    struct analyzer *analyzer; /* of the first repetition */
     uint64_t pid;
     uint32_t process; /* the run, or what it last exec'd */
 };
@@ -19,6 +24,8 @@ struct failure {
 /* The search must have a failure. A difference on repeating it goes into the tally. Clear the
  * failure afterwards, even if this fails. */
 bool failure_study(struct failure *failure, struct search *search, GError **error);
+/* NULL if none was found. */
+json_t *failure_repair_json(const struct failure *failure);
 void failure_clear(struct failure *failure); /* accepts one that is all zero */
 
 #endif

@@ -104,6 +104,13 @@ unsigned history_early_wakes(const struct history *history) {
     return count;
 }
 
+unsigned history_stale_loads(const struct history *history) {
+    unsigned count = 0;
+    for (guint i = 0; i < history->steps->len; i++)
+        count += is_stale_load(history_step(history, i));
+    return count;
+}
+
 struct schedule_outcome history_outcome(const struct history *history) {
     static const enum schedule_end ends[] = {[RUN_EXITED] = SCHEDULE_EXIT,
                                              [RUN_SIGNALLED] = SCHEDULE_SIGNAL,
@@ -207,14 +214,23 @@ static bool touches(const struct step *one, const struct step *other) {
     return covers(one, other->object) || (other->kind == STEP_WAIT && covers(one, other->detail));
 }
 
+static bool is_wrapped_with(const struct step *step, uint64_t detail) {
+    return step_is_wrapped(step->kind, step->detail) && step->detail & detail;
+}
+
 bool steps_conflict(const struct step *one, const struct step *other) {
     enum reach a = reach_of(one), b = reach_of(other);
     if (a == REACHES_ALL || b == REACHES_ALL || (a == REACHES_KERNEL && b == REACHES_KERNEL) ||
         (one->wake != WAKE_PROCEED && other->wake != WAKE_PROCEED))
         return true;
+    /* The order of seq_cst steps limits what later loads may read. */
+    bool in_total_order =
+        is_wrapped_with(one, ATOMIC_SEQ_CST) && is_wrapped_with(other, ATOMIC_SEQ_CST);
+    if (is_wrapped_with(one, STEP_FENCE) || is_wrapped_with(other, STEP_FENCE))
+        return in_total_order;
     if (a == REACHES_NOTHING || b == REACHES_NOTHING ||
         (a == REACHES_THREAD) != (b == REACHES_THREAD) ||
-        (one->kind == STEP_READ && other->kind == STEP_READ))
+        (one->kind == STEP_READ && other->kind == STEP_READ && !in_total_order))
         return false;
     return touches(one, other) || touches(other, one);
 }

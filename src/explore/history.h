@@ -44,6 +44,7 @@ struct history {
     enum cut cut;
     uint64_t length;                                /* unseen steps included */
     bool held_spinners, met_waits, had_unscheduled; /* met_waits: some could have ended early */
+    bool met_wrapped;
 };
 
 struct history *history_new(void);
@@ -58,6 +59,7 @@ static inline struct step *history_step(const struct history *history, size_t in
 bool history_failed(const struct history *history);
 unsigned history_preemptions(const struct history *history);
 unsigned history_early_wakes(const struct history *history);
+unsigned history_stale_loads(const struct history *history);
 struct schedule_outcome history_outcome(const struct history *history);
 
 /* Turns a run that stopped everywhere into one with the same steps and a set of sites. */
@@ -75,6 +77,10 @@ struct step step_of(const struct standing *thread, enum wake wake);
 
 static inline bool is_plain_access(uint8_t kind) {
     return kind == STEP_READ || kind == STEP_WRITE;
+}
+
+static inline bool is_stale_load(const struct step *step) {
+    return step->kind == STEP_READ && step->choice;
 }
 
 /* Whether it only starts or ends a thread, so that no other step is the worse for its coming first.

@@ -110,9 +110,14 @@ static uint64_t last_site(const struct history *history) {
                                                           : 0;
 }
 
+static uint64_t surprises_in(const struct history *history) {
+    return history_preemptions(history) + history_early_wakes(history) +
+           history_stale_loads(history);
+}
+
 static uint64_t cost_of(const struct history *history, const GArray *turns) {
     uint64_t preemptions = history_preemptions(history);
-    return (preemptions + history_early_wakes(history)) << 42 | preemptions << 21 | turns->len;
+    return surprises_in(history) << 42 | preemptions << 21 | turns->len;
 }
 
 static bool has_effort_left(const struct minimiser *minimiser) {
@@ -171,6 +176,15 @@ static bool let_run_on(GArray *turns, guint first, guint count) {
     return changed;
 }
 
+static bool choose_as_usual(GArray *turns, guint first, guint count) {
+    bool changed = false;
+    for (struct stint *turn = &g_array_index(turns, struct stint, first); count--; turn++) {
+        changed |= turn->choice;
+        turn->choice = 0;
+    }
+    return changed;
+}
+
 static bool take_next_turn_early(GArray *turns, guint first, guint count) {
     struct stint *all = (struct stint *)turns->data;
     for (guint i = first + 2; count == 1 && i < turns->len; i++) {
@@ -194,7 +208,7 @@ static bool put_off_thread(GArray *turns, guint first, guint count) {
 }
 
 static bool sweep(struct minimiser *minimiser, guint size) {
-    static bool (*const edits[])(GArray *, guint, guint) = {drop_turns, let_run_on,
+    static bool (*const edits[])(GArray *, guint, guint) = {drop_turns, let_run_on, choose_as_usual,
                                                             take_next_turn_early, put_off_thread};
     bool improved = false;
     for (guint first = 0; first < minimiser->turns->len && has_effort_left(minimiser);) {
@@ -219,7 +233,7 @@ bool minimise(struct runner *runner, struct history **failure, const GArray *sha
     for (bool improved = true; improved;) {
         improved = false;
         for (guint size = minimiser.turns->len; size > 0; size /= 2)
-            if (history_preemptions(minimiser.best) + history_early_wakes(minimiser.best) > 0)
+            if (surprises_in(minimiser.best) > 0)
                 improved |= sweep(&minimiser, size);
     }
     try_fewer_sites(&minimiser, shared);

@@ -15,7 +15,8 @@ enum {
     PROMISE_FIRST = 2,   /* a thread is late */
     PROMISE_BETWEEN = 3, /* another comes between two of its steps */
     PROMISE_EXPOSED = 5, /* and sees half of an update */
-    PROMISE_STALE = 6    /* or changes what it has just looked at */
+    PROMISE_STALE = 6,   /* or changes what it has just looked at */
+    PROMISE_NOTED = 12   /* and the analyzer has seen it act on that */
 };
 
 struct profile *profile_new(uint64_t seed) {
@@ -185,9 +186,22 @@ static void learn_cycle(struct profile *profile, const GArray *events) {
         g_ptr_array_add(profile->cycles, g_steal_pointer(&sites));
 }
 
+/* The thread is to be held where it takes the lock again. */
+static void learn_gap(struct profile *profile, const struct finding_event *act) {
+    if (!act->held || !act->held->len)
+        return;
+    uint64_t site = site_of(g_array_index(act->held, struct held_lock, 0).acquired_at);
+    struct point *point = profile_point(profile, &(struct step){.kind = STEP_LOCK, .site = site});
+    point->promise = PROMISE_NOTED;
+    if (!point->contended)
+        note_partner(profile, point, point->id);
+}
+
 void profile_learn_findings(struct profile *profile, const GPtrArray *findings) {
     for (guint i = 0; i < findings->len; i++) {
         const struct finding *finding = findings->pdata[i];
+        if (finding->kind == FINDING_ATOMICITY)
+            learn_gap(profile, &g_array_index(finding->events, struct finding_event, 2));
         if (finding->kind == FINDING_LOCK_ORDER)
             learn_cycle(profile, finding->events);
         for (guint j = 0; finding->kind == FINDING_DATA_RACE && j < finding->events->len; j++)

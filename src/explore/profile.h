@@ -37,7 +37,7 @@ struct profile *profile_new(uint64_t seed);
 void profile_free(struct profile *profile); /* accepts NULL */
 
 void profile_learn_steps(struct profile *profile, const struct history *history);
-/* From races and lock cycles. */
+/* From races, lock cycles and atomicity notes. */
 void profile_learn_findings(struct profile *profile, const GPtrArray *findings);
 void profile_add_site(struct profile *profile, uint64_t site);
 /* Brings `sites` up to date. Returns whether it grew. */

@@ -150,6 +150,7 @@ static const struct stop *take_step(struct run *run, const struct stop *stop, st
     struct step step = step_of(&before, grant.wake);
     const struct move *usual = moves_find(moves, grant.thread);
     step.choice = grant.choice;
+    history->met_wrapped |= step_is_wrapped(step.kind, step.detail);
     step.early = grant.wake != WAKE_PROCEED && (!usual || usual->wake != grant.wake);
     if (history->steps->len && grant.thread != stop->last)
         history_step(history, history->steps->len - 1)->preempted =
@@ -200,7 +201,8 @@ bool runner_run(struct runner *runner, const struct setup *setup, struct chooser
     struct run_options options = {.seed = setup->seed,
                                   .epoch = EXPLORE_EPOCH,
                                   .holds_back_freed = setup->holds_back_freed,
-                                  .sink = sink};
+                                  .sink = sink,
+                                  .memory_model = runner->memory_model};
     const struct stop *stop = session_start(runner->session, &options, error);
     while (stop && !stop->ended)
         stop = advance(&run, stop, error);

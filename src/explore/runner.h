@@ -23,6 +23,7 @@ struct runner {
     /* Filled in by the caller. */
     struct session *session;
     uint64_t max_steps, max_threads;
+    enum memory_model memory_model;
     unsigned patience_ms;
     const volatile sig_atomic_t *interrupted;
 

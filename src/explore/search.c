@@ -17,6 +17,7 @@ void search_init(struct search *search, const struct search_options *options,
                                         .outcomes = options->keeps_going ? json_object() : NULL},
                               .runner = {.max_steps = options->bounds.max_steps,
                                          .max_threads = options->bounds.max_threads,
+                                         .memory_model = options->bounds.memory_model,
                                          .patience_ms = options->patience_ms,
                                          .interrupted = options->stop},
                               .profile = profile_new(options->bounds.seed),
@@ -57,6 +58,8 @@ bool search_goes_on(struct search *search) {
     struct tally *tally = &search->tally;
     uint64_t next = number_of_run(search, tally->runs);
     tally->stopped_by = tally->stopped_by ?: (enum stop_reason) * search->options.stop;
+    if (!tally->stopped_by && search->deadline && g_get_monotonic_time() > search->deadline)
+        tally->stopped_by = STOPPED_BY_TIME;
     if (!tally->stopped_by && (next > search->options.runs ||
                                (search->scoreboard && next > search->scoreboard->last_run)))
         tally->stopped_by = STOPPED_BY_RUNS;
@@ -156,6 +159,7 @@ bool search_run(struct search *search, struct setup setup, struct chooser choose
         return false;
     tally->runs++;
     tally->held_spinners |= history->held_spinners;
+    tally->met_wrapped |= history->met_wrapped;
     tally->met_waits |= history->met_waits;
     tally->had_unscheduled |= history->had_unscheduled;
     guint findings = search->findings;

@@ -44,6 +44,7 @@ struct search {
     json_t *witnesses;       /* the runs that brought new findings, if another may need them */
     struct scoreboard *scoreboard;
     uint64_t job;
+    int64_t deadline; /* monotonic microseconds, for a search within a search; 0: none */
     uint32_t process_base, last_process;
     guint findings;
     bool learned; /* the latest run added sites */

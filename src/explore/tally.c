@@ -30,10 +30,13 @@ static const struct field {
              FIELD("unsharded", unsharded),
              FIELD("held_spinners", held_spinners),
              FIELD("met_waits", met_waits),
+             FIELD("wrapped_atomics", met_wrapped),
              FIELD("unscheduled_threads", had_unscheduled)};
 
 static const char *const reasons[] = {"nothing",        "runs", "time",   "interrupt",
                                       "nondeterminism", "race", "failure"};
+
+static const char *const models[] = {MEMORY_MODEL_NAMES};
 
 void tally_clear(struct tally *tally) {
     g_clear_pointer(&tally->build_id, g_free);
@@ -84,6 +87,7 @@ void tally_add(struct tally *sum, const struct tally *part) {
     if (part->first_failing_run)
         sum->first_failing_run = MIN(sum->first_failing_run ?: UNBOUNDED, part->first_failing_run);
     sum->held_spinners |= part->held_spinners;
+    sum->met_wrapped |= part->met_wrapped;
     sum->met_waits |= part->met_waits;
     sum->had_unscheduled |= part->had_unscheduled;
     sum->difference = sum->difference ?: g_strdup(part->difference);
@@ -112,7 +116,8 @@ bool bounds_equal(const struct bounds *one, const struct bounds *other) {
     return one->seed == other->seed && one->preemptions == other->preemptions &&
            one->early_wakes == other->early_wakes && one->max_steps == other->max_steps &&
            one->max_threads == other->max_threads && one->shards == other->shards &&
-           one->systematic == other->systematic && one->reduced == other->reduced;
+           one->memory_model == other->memory_model && one->systematic == other->systematic &&
+           one->reduced == other->reduced;
 }
 
 static int commonest_first(const void *one, const void *other) {
@@ -153,6 +158,7 @@ json_t *tally_to_json(const struct tally *tally) {
     for (const struct field *field = flags; field < flags + G_N_ELEMENTS(flags); field++)
         json_object_set_new(json, field->name,
                             json_boolean(G_STRUCT_MEMBER(bool, tally, field->offset)));
+    json_object_set_new(json, "memory_model", json_string(models[tally->bounds.memory_model]));
     if (tally->outcomes)
         json_object_set_new(json, "outcomes", outcomes_json(tally->outcomes));
     return json;
@@ -192,6 +198,9 @@ bool tally_from_json(struct tally *tally, json_t *json, GError **error) {
     for (size_t i = 0; i < G_N_ELEMENTS(reasons); i++)
         if (g_strcmp0(reasons[i], json_string_value(json_object_get(json, "stopped_by"))) == 0)
             tally->stopped_by = i;
+    for (size_t i = 0; i < G_N_ELEMENTS(models); i++)
+        if (g_strcmp0(models[i], json_string_value(json_object_get(json, "memory_model"))) == 0)
+            tally->bounds.memory_model = i;
     return read_outcomes(tally, json_object_get(json, "outcomes")) ||
            fail(error, "its 'outcomes' are malformed");
 }

@@ -20,6 +20,7 @@ enum stop_reason {
 /* All that parts of one search have in common. */
 struct bounds {
     uint64_t seed, preemptions, early_wakes, max_steps, max_threads, shards;
+    enum memory_model memory_model;
     bool systematic, reduced;
 };
 
@@ -33,8 +34,9 @@ struct tally {
     bool finished;  /* a systematic search has been through its share */
     bool unsharded; /* its share became the whole, since it learned sites that others may lack */
     bool held_spinners, met_waits, had_unscheduled; /* met_waits: some could have ended early */
-    char *build_id, *difference;                    /* or NULL */
-    json_t *outcomes; /* a digest to its row; NULL unless they are kept */
+    bool met_wrapped;
+    char *build_id, *difference; /* or NULL */
+    json_t *outcomes;            /* a digest to its row; NULL unless they are kept */
 };
 
 void tally_clear(struct tally *tally);

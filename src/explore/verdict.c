@@ -56,6 +56,16 @@ static void put_limits(GString *text, const struct tally *tally) {
         g_string_append(text, "; spinning threads gave way");
 }
 
+static const char *model_of(const struct tally *tally) {
+    if (tally->bounds.memory_model == MEMORY_TSO)
+        return "; x86 store buffers, with the stores to a location in the order that they ran";
+    if (tally->bounds.memory_model == MEMORY_C11 && tally->met_wrapped)
+        return "; C11 for wrapped atomics, without load buffering, stores that pass other stores "
+               "or "
+               "spurious compare-exchange failures";
+    return "; sequential consistency";
+}
+
 char *tally_verdict(const struct tally *tally) {
     static const char *const reasons[STOPPED_BY_FAILURE + 1] = {
         [STOPPED_BY_RUNS] = "; stopped by the run limit",
@@ -71,5 +81,5 @@ char *tally_verdict(const struct tally *tally) {
     if (tally->difference)
         g_string_append_printf(text, "; the program behaved differently under one schedule (%s)",
                                tally->difference);
-    return g_string_free(g_string_append(text, "; sequential consistency"), false);
+    return g_string_free(g_string_append(text, model_of(tally)), false);
 }

@@ -18,8 +18,9 @@ static const char *word_atomicity(struct report *report, struct report_finding *
                                    came_between ? "came" : "could come", rival->thread->label);
     act->heading = report_printf(report, "The write, by %s", act->thread->label);
     return report_printf(report,
-                         "Possible atomicity violation on %s: %s reads it%s, drops the lock and "
+                         "%stomicity violation on %s: %s reads it%s, drops the lock and "
                          "writes it%s; %s %s between.",
+                         finding->severity == SEVERITY_NOTE ? "Possible a" : "A",
                          object_label(finding), check->thread->label,
                          in_function(report, check->stack), in_function(report, act->stack),
                          rival->thread->label,

@@ -256,4 +256,6 @@ void word_finding(struct report *report, struct report_finding *finding,
     finding->message = found->kind == FINDING_DATA_RACE ? word_race(report, finding, found, grade)
                        : found->kind == FINDING_FAILURE ? word_failure(report, finding)
                                                         : word_calls(report, finding, found->kind);
+    if (found->advice)
+        finding->message = report_printf(report, "%s %s", finding->message, found->advice);
 }
