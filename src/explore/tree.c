@@ -33,7 +33,8 @@ static bool is_bounded(const struct tree *tree) {
 
 static void offer(struct tree *tree, const struct move *move, bool preempts) {
     for (uint32_t choice = 0; choice < move->thread->choices; choice++) {
-        struct branch *branch = ELEMENT(tree->offered, struct branch, tree->offered->len);
+        guint end = tree->offered->len;
+        struct branch *branch = ELEMENT(tree->offered, struct branch, end);
         branch->site = move->thread->site;
         branch->thread = move->thread->id;
         branch->choice = choice;
