@@ -146,8 +146,8 @@ struct serial {
     uint64_t budget;
     bool asks_at_sync; /* the budget covers no step for which step_is_sync() */
 
-    /* From the process. While a run has one thread, nothing is a step unless it must wait, or it
-     * is an exit, a crash, a system call, or a try or timed form. */
+    /* From the process. While all threads but one are joined, nothing is a step unless it must
+     * wait, or it is an exit, a crash, a system call, or a try or timed form. */
     uint64_t steps;               /* taken in this run */
     uint64_t now;                 /* virtual nanoseconds */
     uint32_t thread_limit;        /* no entry at or above this index is live */

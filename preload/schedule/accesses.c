@@ -60,7 +60,7 @@ void serial_access(struct thread *self, const struct point *point) {
                         .site = point->site,
                         .pc = point->pc};
     self->serial.owes_drain |= point->form == FORM_FENCE;
-    if (serial_live == 1 || point->form == FORM_FENCE)
+    if (serial_unjoined == 1 || point->form == FORM_FENCE)
         return;
     uint64_t loaded = 0;
     bool splits =
@@ -82,7 +82,7 @@ void serial_access(struct thread *self, const struct point *point) {
 }
 
 void serial_routine(struct thread *self, uint64_t address, uint64_t size, uint8_t flags) {
-    uint64_t site = size && serial_live > 1 ? serial_calling_site(self) : 0;
+    uint64_t site = size && serial_unjoined > 1 ? serial_calling_site(self) : 0;
     if (!site || !stops_at(site))
         return;
     /* The caller may be guarding against faults too. */

@@ -101,6 +101,8 @@ long serial_sync_step(struct thread *self, const struct syscall *call, uint64_t 
     self->serial.cancelled &= !cancelled;
     if (step.kind == STEP_WAKE)
         self->serial.condition = 0;
+    if (step.kind == STEP_JOIN && wake == WAKE_PROCEED && has_ended(step.object))
+        serial_unjoined = MAX(serial_unjoined - 1, serial_live);
     take_effect(self, &step);
     if (wake == WAKE_GIVE_UP && !time)
         return EBUSY;

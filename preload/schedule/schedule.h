@@ -17,6 +17,9 @@ enum { WAKE_INTERRUPTED = 0 };
 /* turn.c */
 extern struct thread *serial_threads[SERIAL_THREADS];
 extern uint32_t serial_live;
+/* Also those that have ended: until one is joined, what others do could have come before its end.
+ */
+extern uint32_t serial_unjoined;
 
 #define EACH_SERIAL_THREAD(each)                                         \
     for (struct thread **slot_ = serial_threads, *(each);                \

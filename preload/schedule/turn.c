@@ -3,7 +3,7 @@
 #include "schedule/weak.h"
 
 struct thread *serial_threads[SERIAL_THREADS];
-uint32_t serial_live;
+uint32_t serial_live, serial_unjoined;
 
 uint64_t serial_site_at(uint64_t pc) {
     const struct module *module = module_at(pc);
@@ -130,7 +130,7 @@ unsigned serial_step(struct thread *self, struct step step) {
     if (weak_model_is(self, MEMORY_TSO))
         buffers_arrive(self);
     bool ready = is_ready(self, self);
-    if (ready && serial_live == 1 && !is_step_when_alone(&step))
+    if (ready && serial_unjoined == 1 && !is_step_when_alone(&step))
         return WAKE_PROCEED;
     unsigned wake = WAKE_PROCEED;
     if (ready && serial->budget && !always_asks(&step)) {
@@ -161,6 +161,7 @@ void serial_admit(struct thread *thread, const struct thread *creator) {
         give_up("a serial run can have at most 4096 threads at once");
     serial_threads[index] = thread;
     serial_live++;
+    serial_unjoined++;
     serial->thread_limit = MAX(serial->thread_limit, index + 1);
     serial->threads[index] =
         (struct serial_thread){.id = thread->id,

@@ -17,7 +17,6 @@ struct use {
 struct actor {
     uint32_t *clock; /* over creations and joins alone */
     uint64_t locks, read_locks;
-    uint32_t next_child;
 };
 
 struct scan {
@@ -104,34 +103,22 @@ static void follow(struct scan *scan, uint32_t later, uint32_t earlier) {
             MAX(scan->actors[later].clock[i], scan->actors[earlier].clock[i]);
 }
 
-static void create_child(struct scan *scan, uint32_t creator) {
-    uint32_t *child = &scan->actors[creator].next_child;
-    while (++*child < scan->count)
-        if (g_array_index(scan->history->creators, uint32_t, *child) == creator + 1) {
-            follow(scan, *child, creator);
-            return;
-        }
-}
-
 void profile_find_conflicts(struct profile *profile, const struct history *history) {
-    uint32_t count = MIN(history->creators->len, THREADS_MAX);
+    uint32_t count = MIN(history->origins->len, THREADS_MAX);
     g_autofree struct actor *actors = g_new0(struct actor, count);
     g_autofree uint32_t *clocks = g_new0(uint32_t, (size_t)count * count);
     g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     for (uint32_t i = 0; i < count; i++)
         actors[i].clock = clocks + (size_t)i * count;
     struct scan scan = {profile, history, actors, count, .memory = memory};
-    /* The first creation is no step, since the run has one thread until then. */
-    if (history->steps->len && history_step(history, 0)->kind != STEP_CREATE && count > 1)
-        actors[0].next_child = 1;
-    for (uint32_t i = 0; i < MIN(history->steps->len, CHOSEN_STEPS_MAX); i++) {
+    for (uint32_t i = 0, born = 1; i < MIN(history->steps->len, CHOSEN_STEPS_MAX); i++) {
+        for (; born < count && history_origin(history, born)->first_seen <= i; born++)
+            follow(&scan, born, MIN(history_origin(history, born)->creator, born));
         const struct step *step = history_step(history, i);
         if (step->thread >= count)
             continue;
         actors[step->thread].clock[step->thread] = i + 1;
-        if (step->kind == STEP_CREATE)
-            create_child(&scan, step->thread);
-        else if (step->kind == STEP_JOIN && step->object < count)
+        if (step->kind == STEP_JOIN && step->object < count)
             follow(&scan, step->thread, step->object);
         else if (step->object && !is_structural(step->kind, 0))
             use_object(&scan, step, i + 1);

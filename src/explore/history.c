@@ -6,12 +6,12 @@ struct history *history_new(void) {
     history->setup.sites = g_array_new(false, false, sizeof(uint64_t));
     history->steps = g_array_new(false, false, sizeof(struct step));
     history->pending = g_array_new(false, false, sizeof(struct step));
-    history->creators = g_array_new(false, true, sizeof(uint32_t));
+    history->origins = g_array_new(false, true, sizeof(struct origin));
     return history;
 }
 
 #define ARRAYS_OF(history) \
-    { &(history)->setup.sites, &(history)->steps, &(history)->pending, &(history)->creators }
+    { &(history)->setup.sites, &(history)->steps, &(history)->pending, &(history)->origins }
 enum { ARRAY_COUNT = 4 };
 
 void history_free(struct history *history) {
@@ -29,7 +29,7 @@ void history_restart(struct history *history, const struct setup *setup) {
     *history = (struct history){.setup = *setup,
                                 .steps = g_array_set_size(history->steps, 0),
                                 .pending = g_array_set_size(history->pending, 0),
-                                .creators = g_array_set_size(history->creators, 0)};
+                                .origins = g_array_set_size(history->origins, 0)};
     g_array_unref(old_sites);
 }
 
@@ -160,10 +160,9 @@ struct schedule *history_to_schedule(const struct history *history, const GPtrAr
         schedule_builder_new(setup->seed, EXPLORE_EPOCH, setup->holds_back_freed);
     for (guint i = 0; i < setup->sites->len; i++)
         schedule_builder_site(builder, g_array_index(setup->sites, uint64_t, i));
-    for (guint id = 0; id < history->creators->len; id++)
-        if (g_array_index(history->creators, uint32_t, id))
-            schedule_builder_thread(builder, id,
-                                    g_array_index(history->creators, uint32_t, id) - 1);
+    for (guint id = 0; id < history->origins->len; id++)
+        if (history_origin(history, id)->is_known)
+            schedule_builder_thread(builder, id, history_origin(history, id)->creator);
     for (guint i = 0; i < history->steps->len; i++) {
         const struct step *step = history_step(history, i);
         schedule_builder_step(builder, step->thread, (struct schedule_step){step->kind, step->site},

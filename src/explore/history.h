@@ -25,6 +25,12 @@ struct step {
     uint64_t object, detail, site, next_site;
 };
 
+struct origin {
+    bool is_known;
+    uint32_t creator;
+    uint32_t first_seen; /* how many steps had been recorded by then */
+};
+
 struct setup {
     GArray *sites; /* uint64_t; never changed once it is in use */
     bool everywhere, holds_back_freed;
@@ -37,9 +43,9 @@ enum cut { CUT_NONE, CUT_BY_CHOOSER, CUT_PROFILE, CUT_STEPS, CUT_THREADS, CUT_IN
 
 struct history {
     struct setup setup;
-    GArray *steps;    /* struct step */
-    GArray *pending;  /* struct step: those that the threads stood before at the end */
-    GArray *creators; /* uint32_t by thread id: 1 + its creator, or 0 if it was not seen */
+    GArray *steps;   /* struct step */
+    GArray *pending; /* struct step: those that the threads stood before at the end */
+    GArray *origins; /* struct origin, by thread id */
     struct run_outcome outcome;
     enum cut cut;
     uint64_t length;                                /* unseen steps included */
@@ -54,6 +60,10 @@ struct history *history_copy(const struct history *history);
 
 static inline struct step *history_step(const struct history *history, size_t index) {
     return &g_array_index(history->steps, struct step, index);
+}
+
+static inline const struct origin *history_origin(const struct history *history, uint32_t thread) {
+    return &g_array_index(history->origins, struct origin, thread);
 }
 
 bool history_failed(const struct history *history);

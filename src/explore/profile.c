@@ -11,6 +11,8 @@ enum {
     COLD_VISITS = 256,
     LEARNED_SITES_MAX = SCHEDULE_SITES_MAX - PROFILE_STEPS_MAX - SERIAL_THREADS,
     RECENT_STEPS = 4,
+    WEIGHT_OF_SYNC = 3,
+    WEIGHT_OF_RACE = 4,
 
     PROMISE_FIRST = 2,   /* a thread is late */
     PROMISE_BETWEEN = 3, /* another comes between two of its steps */
@@ -34,9 +36,13 @@ struct profile *profile_new(uint64_t seed) {
 void profile_free(struct profile *profile) {
     if (!profile)
         return;
-    for (size_t i = 0; i < profile->points.capacity; i++)
-        g_free(((struct map_entry *)table_entry(&profile->points, sizeof(struct map_entry), i))
-                   ->value);
+    for (size_t i = 0; i < profile->points.capacity; i++) {
+        struct point *point = ((struct map_entry *)profile->points.entries)[i].value;
+        if (point)
+            g_clear_pointer(&point->arrival.script, g_array_unref);
+        g_free(point);
+    }
+    table_clear(&profile->raced);
     table_clear(&profile->points);
     table_clear(&profile->visitors);
     table_clear(&profile->known);
@@ -56,6 +62,11 @@ void profile_add_site(struct profile *profile, uint64_t site) {
     if (site && profile->sites->len + profile->fresh->len < LEARNED_SITES_MAX &&
         is_news(profile, site))
         g_array_append_val(profile->fresh, site);
+}
+
+void profile_add_race(struct profile *profile, uint64_t site) {
+    map_insert(&profile->raced, site);
+    profile_add_site(profile, site);
 }
 
 bool profile_settle(struct profile *profile) {
@@ -108,7 +119,7 @@ struct trail {
     const struct step *steps[RECENT_STEPS];
 };
 
-static unsigned promise_of(const struct step *step, const struct trail *trail) {
+static unsigned promise_of_place(const struct step *step, const struct trail *trail) {
     if (!trail->steps[0])
         return PROMISE_FIRST;
     for (int i = 0; i < RECENT_STEPS && trail->steps[i]; i++)
@@ -120,30 +131,50 @@ static unsigned promise_of(const struct step *step, const struct trail *trail) {
     return both_act ? PROMISE_EXPOSED : PROMISE_BETWEEN;
 }
 
+static bool has_raced(const struct profile *profile, const struct step *step) {
+    return step && is_plain_access(step->kind) && map_find(&profile->raced, step->site);
+}
+
+/* Most accesses that no lock guards are ordered in some other way, until they are seen to race. */
+static unsigned promise_of(const struct profile *profile, const struct step *step,
+                           const struct trail *trail) {
+    unsigned promise = promise_of_place(step, trail);
+    if (has_raced(profile, step) || has_raced(profile, trail->steps[0]))
+        return promise * WEIGHT_OF_RACE;
+    return is_plain_access(step->kind) ? promise : promise * WEIGHT_OF_SYNC;
+}
+
+static void note_arrival(struct profile *profile, struct point *point, struct arrival arrival,
+                         unsigned promise) {
+    point->promise = MAX(point->promise, promise);
+    point->most_arrivals = MAX(point->most_arrivals, arrival.nth);
+    point->threads += !map_insert(&profile->visitors, hash_pair(point->id, arrival.key))->number++;
+    if (!dice_prefers(&profile->dice, promise, &point->total_promise))
+        return;
+    g_array_ref(arrival.script);
+    g_clear_pointer(&point->arrival.script, g_array_unref);
+    point->arrival = arrival;
+}
+
 static void rank_points(struct profile *profile, const struct history *history) {
     g_autoptr(GArray) trails = g_array_new(false, true, sizeof(struct trail));
     struct table arrivals = {0};
-    if (!history->cut)
-        g_array_set_size(profile->latest, 0);
+    g_array_unref(profile->latest);
+    GArray *script = profile->latest = g_array_new(false, false, sizeof(struct step));
     for (guint i = 0; i < MIN(history->steps->len, CHOSEN_STEPS_MAX); i++) {
         const struct step *step = history_step(history, i);
         struct point *point = profile_point(profile, step);
-        if (!point->contended)
-            continue;
-        if (!history->cut)
-            g_array_append_val(profile->latest, *step);
-        if (is_plain_access(step->kind) && !history->cut && point->visits <= COLD_VISITS)
+        if (point->contended && is_plain_access(step->kind) && !history->cut &&
+            point->visits <= COLD_VISITS)
             profile_add_site(profile, step->site);
-        uint64_t visitor = hash_pair(point->id, step->key);
-        uint32_t nth = ++map_insert(&arrivals, visitor)->number;
-        map_insert(&profile->visitors, visitor);
+        if (!point->contended ||
+            (is_plain_access(step->kind) && !map_find(&profile->known, step->site)))
+            continue;
+        uint32_t nth = ++map_insert(&arrivals, hash_pair(point->id, step->key))->number;
         struct trail *trail = ELEMENT(trails, struct trail, step->thread);
-        unsigned promise = promise_of(step, trail);
-        point->promise = MAX(point->promise, promise);
-        if (dice_prefers(&profile->dice, promise, &point->arrivals)) {
-            point->key = step->key;
-            point->nth = nth;
-        }
+        note_arrival(profile, point, (struct arrival){step->key, nth, script, script->len},
+                     promise_of(profile, step, trail));
+        g_array_append_val(script, *step);
         memmove(trail->steps + 1, trail->steps, sizeof trail->steps - sizeof *trail->steps);
         trail->steps[0] = step;
     }
@@ -155,7 +186,7 @@ void profile_learn_steps(struct profile *profile, const struct history *history)
     for (guint i = 0; i < MIN(history->steps->len, CHOSEN_STEPS_MAX); i++) {
         struct point *point = profile_point(profile, history_step(history, i));
         if (point->seen_in != profile->runs)
-            point->visits = point->arrivals = 0;
+            point->visits = point->total_promise = 0;
         point->seen_in = profile->runs;
         point->visits++;
     }
@@ -205,7 +236,7 @@ void profile_learn_findings(struct profile *profile, const GPtrArray *findings) 
         if (finding->kind == FINDING_LOCK_ORDER)
             learn_cycle(profile, finding->events);
         for (guint j = 0; finding->kind == FINDING_DATA_RACE && j < finding->events->len; j++)
-            profile_add_site(
+            profile_add_race(
                 profile, site_of(g_array_index(finding->events, struct finding_event, j).stack));
     }
 }

@@ -6,18 +6,25 @@
 #include "explore/dice.h"
 #include "explore/history.h"
 
+/* A thread's coming to a point, in some run. */
+struct arrival {
+    uint32_t key, nth;
+    GArray *script; /* the contended steps of that run, of which this was the one at `index` */
+    guint index;
+};
+
 /* One kind of step at one site. */
 struct point {
     uint64_t id, site;
     uint8_t kind;
-    bool contended;           /* it has met another thread's step that nothing kept it from */
-    uint64_t partner;         /* the id of one such step's point, drawn at random */
-    uint64_t partners;        /* how many it was drawn from */
-    uint32_t key, nth;        /* one arrival here, drawn by promise: a thread, and its nth */
-    uint64_t arrivals;        /* the promise of all that it was drawn from */
-    unsigned promise;         /* how likely a thread that is held here is to break the program */
-    unsigned tries[2];        /* by the strategies that hold and that reverse */
-    uint64_t seen_in, visits; /* the last run that came here, and how often it did */
+    bool contended;             /* it has met another thread's step that nothing kept it from */
+    uint64_t partner, partners; /* the id of one such step's point, drawn from so many */
+    struct arrival arrival;     /* drawn from the last run that came here, by promise */
+    uint64_t total_promise;
+    unsigned promise;  /* how likely a thread that is held here is to break the program */
+    unsigned tries[2]; /* by the strategies that hold and that reverse */
+    uint32_t threads, most_arrivals; /* in all runs; by one thread in one run */
+    uint64_t seen_in, visits;        /* the last run that came here, and how often it did */
 };
 
 struct profile {
@@ -25,9 +32,9 @@ struct profile {
     GPtrArray *contended; /* struct point */
     GPtrArray *cycles;    /* of locks: each a GArray of the sites that close it */
     unsigned cycles_tried;
-    GArray *latest; /* struct step: the contended ones of the last whole run learned from */
+    GArray *latest; /* struct step: the contended ones of the last run learned from */
 
-    struct table points, visitors, known;
+    struct table points, visitors, known, raced;
     GArray *fresh; /* sites on their way into `sites` */
     struct dice dice;
     uint64_t runs;
@@ -40,6 +47,8 @@ void profile_learn_steps(struct profile *profile, const struct history *history)
 /* From races, lock cycles and atomicity notes. */
 void profile_learn_findings(struct profile *profile, const GPtrArray *findings);
 void profile_add_site(struct profile *profile, uint64_t site);
+/* Also for one that moves an atomic word. */
+void profile_add_race(struct profile *profile, uint64_t site);
 /* Brings `sites` up to date. Returns whether it grew. */
 bool profile_settle(struct profile *profile);
 

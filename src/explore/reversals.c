@@ -81,7 +81,7 @@ static void join(const struct order *order, uint32_t *clock, uint32_t index) {
 /* The youngest thread goes first where there is no choice, so it starts right after its creation.
  */
 static uint32_t creation_of(const struct order *order, uint32_t thread) {
-    uint32_t creator = g_array_index(order->history->creators, uint32_t, thread) - 1;
+    uint32_t creator = history_origin(order->history, thread)->creator;
     return creator < order->threads ? order->latest[creator] : NONE;
 }
 
@@ -173,7 +173,7 @@ static void examine(struct order *order, uint32_t index, const struct step *step
 }
 
 void tree_want_reversals(struct tree *tree, const struct history *history) {
-    uint32_t threads = history->creators->len, length = MIN(history->steps->len, tree->nodes->len);
+    uint32_t threads = history->origins->len, length = MIN(history->steps->len, tree->nodes->len);
     g_autofree uint32_t *clocks = g_new(uint32_t, ((size_t)length + 4) * threads + length);
     g_autoptr(GArray) races = g_array_new(false, false, sizeof(struct race));
     struct order order = {tree, history, threads, length, clocks, .races = races};

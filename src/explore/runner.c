@@ -89,15 +89,15 @@ static enum cut cut_of(const struct run *run, const struct stop *stop) {
         return CUT_PROFILE;
     if (stop->steps >= runner->max_steps)
         return CUT_STEPS;
-    return run->history->creators->len > runner->max_threads ? CUT_THREADS : CUT_NONE;
+    return run->history->origins->len > runner->max_threads ? CUT_THREADS : CUT_NONE;
 }
 
 static void note_threads(struct history *history, const struct stop *stop) {
     for (unsigned i = stop->count; i-- > 0;) {
-        uint32_t *creator = ELEMENT(history->creators, uint32_t, stop->threads[i].id);
-        if (*creator)
+        struct origin *origin = ELEMENT(history->origins, struct origin, stop->threads[i].id);
+        if (origin->is_known)
             break;
-        *creator = 1 + stop->threads[i].creator;
+        *origin = (struct origin){true, stop->threads[i].creator, history->steps->len};
     }
 }
 

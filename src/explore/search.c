@@ -136,8 +136,8 @@ static void learn(struct search *search) {
     g_autoptr(GArray) proposed = g_array_new(false, false, sizeof(uint64_t));
     session_take_learned(search->runner.session, proposed);
     for (guint i = 0; i < proposed->len; i++)
-        profile_add_site(search->profile, g_array_index(proposed, uint64_t, i));
-    search->threads = MAX(search->threads, search->history->creators->len);
+        profile_add_race(search->profile, g_array_index(proposed, uint64_t, i));
+    search->threads = MAX(search->threads, search->history->origins->len);
     if (!search->tally.build_id)
         note_program(search);
     const struct analysis *analysis = analyzer_conclude(search->analyzer);

@@ -45,15 +45,19 @@ static void plan_surw(struct strategy *strategy) {
             !strategy->object || steps[i].object == strategy->object;
 }
 
-/* Each point gets its turns in proportion to its promise, the most promising first. */
+/* Each point gets its tries in proportion to its promise, the most promising first. One that a
+ * thread comes to often has more to try. */
 static void plan_target(struct strategy *strategy, struct profile *profile) {
+    enum { JITTER = 1024, WEAR = 16, ARRIVALS_COUNTED = 8 };
+    struct dice *dice = strategy->dice;
     bool reverses = strategy->kind == STRATEGY_REVERSE;
     struct point *best = NULL;
-    uint64_t best_score = 0;
+    double best_score = 0;
     for (guint i = 0; i < profile->contended->len; i++) {
         struct point *point = profile->contended->pdata[i];
-        uint64_t score = point->promise * (1024 + dice_below(strategy->dice, 1024)) * 1024 /
-                         (1 + 3 * (uint64_t)point->tries[reverses]);
+        double wear = (double)WEAR / (2 + MIN(point->most_arrivals, ARRIVALS_COUNTED));
+        double score = point->promise * (double)(JITTER + dice_below(dice, JITTER)) /
+                       (1 + wear * point->tries[reverses]);
         if (score > best_score) {
             best = point;
             best_score = score;
@@ -61,11 +65,12 @@ static void plan_target(struct strategy *strategy, struct profile *profile) {
     }
     if (!best)
         return;
-    bool is_first_try = best->tries[reverses]++ == 0;
+    bool is_crowded = best->tries[reverses]++ == 0 && best->threads > 1;
     strategy->target = *best;
-    strategy->holds_all = is_first_try || !dice_one_in(strategy->dice, 3);
-    strategy->leads = is_first_try || !dice_one_in(strategy->dice, 3);
-    strategy->redraws = dice_one_in(strategy->dice, 3);
+    strategy->holds_all = is_crowded || dice_one_in(dice, 2);
+    strategy->retraces = !is_crowded && dice_one_in(dice, 2);
+    strategy->leads = is_crowded || (!strategy->retraces && !dice_one_in(dice, 4));
+    strategy->redraws = dice_one_in(dice, 4);
 }
 
 void strategy_begin(struct strategy *strategy, enum strategy_kind kind, struct profile *profile,
@@ -112,8 +117,8 @@ static bool is_held(const struct strategy *strategy, const struct standing *thre
         return strategy->intended != thread->key + 1;
     const struct contender *contender = contender_of(strategy, thread->key);
     return is_at_target(strategy, thread) && !contender->released &&
-           contender->arrivals + 1 >= strategy->target.nth &&
-           (strategy->cycle || strategy->holds_all || thread->key == strategy->target.key);
+           contender->arrivals + 1 >= strategy->target.arrival.nth &&
+           (strategy->cycle || strategy->holds_all || thread->key == strategy->target.arrival.key);
 }
 
 /* Threads that are bound for the target go first, so that the others find them there. */
@@ -124,7 +129,7 @@ static uint64_t priority_of(const struct strategy *strategy, const struct standi
     bool leads = strategy->leads && !contender->released &&
                  (strategy->holds_all
                       ? profile_has_visited(strategy->profile, strategy->target.id, thread->key)
-                      : thread->key == strategy->target.key);
+                      : thread->key == strategy->target.arrival.key);
     return contender->priority | (uint64_t)leads << 63;
 }
 
@@ -199,13 +204,30 @@ static const struct move *walk(const struct strategy *strategy, const struct sto
     return moves[dice_below(strategy->dice, count)];
 }
 
+/* Some points are reached in few orders, so this takes the one that led there before. */
+static const struct move *retrace(struct strategy *strategy, const struct move *const *moves,
+                                  unsigned count) {
+    const struct arrival *arrival = &strategy->target.arrival;
+    for (; strategy->retraces && strategy->retraced < arrival->index; strategy->retraced++) {
+        const struct step *step = &g_array_index(arrival->script, struct step, strategy->retraced);
+        for (unsigned i = 0; i < count; i++) {
+            if (moves[i]->thread->key != step->key || moves[i]->early)
+                continue;
+            strategy->retraced += moves[i]->thread->site == step->site;
+            return moves[i];
+        }
+    }
+    return NULL;
+}
+
 const struct move *strategy_choose(struct strategy *strategy, const struct stop *stop,
                                    const struct move *const *moves, unsigned count) {
     if (strategy->kind == STRATEGY_RANDOM)
         return walk(strategy, stop, moves, count);
     if (strategy->kind == STRATEGY_SURW && !strategy->intended)
         draw_intended(strategy, stop, NULL, 0);
-    const struct move *chosen = highest(strategy, moves, count, false);
+    const struct move *chosen =
+        retrace(strategy, moves, count) ?: highest(strategy, moves, count, false);
     if (!chosen && strategy->kind == STRATEGY_SURW)
         draw_intended(strategy, stop, moves, count);
     chosen = chosen ?: highest(strategy, moves, count, strategy->kind != STRATEGY_SURW);

@@ -35,7 +35,8 @@ struct strategy {
 
     struct point target; /* hold and reverse: where threads wait; its id is 0 if nowhere */
     const GArray *cycle; /* instead: the sites that close a cycle of locks */
-    bool holds_all, leads;
+    bool holds_all, leads, retraces;
+    guint retraced; /* steps of the script that leads to the target */
 };
 
 /* Plans a run. `kind` is not the portfolio. */
