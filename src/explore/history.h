@@ -8,8 +8,13 @@
 #include "serial/session.h"
 
 /* The element of a zero-filled GArray, which grows to hold it. */
-#define ELEMENT(array, type, index) \
-    (&g_array_index(g_array_set_size(array, MAX((array)->len, (index) + 1)), type, index))
+#define ELEMENT(array, type, index) ((type *)grown_to_hold(array, sizeof(type), index))
+
+static inline void *grown_to_hold(GArray *array, size_t size, guint index) {
+    if (index >= array->len)
+        g_array_set_size(array, index + 1);
+    return array->data + index * size;
+}
 
 /* Every run begins on 1 January 2025, so that a seed repeats a search on another day. */
 #define EXPLORE_EPOCH (UINT64_C(1735689600) * 1000000000)
