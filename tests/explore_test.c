@@ -94,6 +94,14 @@ Test(explore, sees_a_use_after_free) {
     cr_assert(first_finding(result.report, "failure", "error"), "%s", report_text(result.report));
 }
 
+Test(explore, a_step_that_faults_is_a_crash) {
+    struct result result =
+        explore(two_threads("int x, *_Atomic p = &x;", "*p = 1", "p = 0; p = &x"));
+    assert_status(result, 66);
+    json_t *program = json_object_get(result.report, "program");
+    cr_assert_eq(json_integer_value(json_object_get(program, "signal")), 11);
+}
+
 Test(explore, wakes_a_waiter_for_nothing_unless_told_not_to) {
     const char *program = two_threads(
         "pthread_mutex_t m = PTHREAD_MUTEX_INITIALIZER; pthread_cond_t c; int ready;",

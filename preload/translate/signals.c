@@ -56,6 +56,10 @@ static _Noreturn void die_of(int number) {
         SYS(tgkill, system_process_id(), system_thread_id(), number);
 }
 
+__attribute__((noinline)) void set_recovering(struct thread *self, bool recovering) {
+    self->recovering = recovering;
+}
+
 static void abandon_hook(struct thread *self) {
     __builtin_longjmp(self->recovery, 1);
 }

@@ -36,9 +36,12 @@ void translator_prepare(struct thread *thread);
 /* Makes `self` the running thread's state. */
 void translator_bind(struct thread *self);
 
+/* To the compiler, only a call can jump back to a setjmp, so a body needs one on either side. */
+void set_recovering(struct thread *self, bool recovering);
+
 /* Runs the body, which may read the program's memory but must hold no lock, until it faults. */
-#define UNLESS_FAULTING(self)                                                          \
-    for ((self)->recovering = !__builtin_setjmp((self)->recovery); (self)->recovering; \
-         (self)->recovering = false)
+#define UNLESS_FAULTING(self)                                                           \
+    for (set_recovering(self, !__builtin_setjmp((self)->recovery)); (self)->recovering; \
+         set_recovering(self, false))
 
 #endif
