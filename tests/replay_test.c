@@ -75,6 +75,30 @@ Test(parallel, a_deadlock_returns) {
     assert_says(unravel("info", "exact").out, "a deadlock");
 }
 
+/* The first run is held before the lock, and so before any race could show. */
+Test(parallel, backtracks_when_a_race_decides_which_locks_are_taken) {
+    const char *program =
+        compile_text("flag.c",
+                     "#include <pthread.h>\n#include <stdio.h>\n#include <stdlib.h>\n"
+                     "pthread_mutex_t mutex; volatile int ready;\n"
+                     "void *announce(void *x) { ready = 1; return x; }\n"
+                     "int main(void) {\n"
+                     "    pthread_t t; pthread_create(&t, 0, announce, 0);\n"
+                     "    if (getenv(\"PATIENT\")) while (!ready);\n"
+                     "    if (!ready) { pthread_mutex_lock(&mutex); puts(\"early\"); }\n"
+                     "    pthread_join(t, 0); puts(\"done\");\n"
+                     "}\n",
+                     "-O0");
+    job_finish(
+        job_start(WORDS(built_path("unravel"), "record", "-o", "t", program), WORDS("PATIENT=1")));
+    cr_assert_str_eq(unravel("replay", "t", "--", program).out, "done\n");
+}
+
+Test(parallel, the_main_thread_may_end_first) {
+    const char *program = compile("tests/programs/transparent/main_exits_first.c", "-O1");
+    assert_replays_print(unravel("record", "-o", "recording", program).out, 0, program, NULL);
+}
+
 Test(parallel, pigz_replays_to_the_end) {
     g_autofree char *pigz = g_find_program_in_path("pigz");
     if (!pigz)

@@ -46,7 +46,7 @@ static bool follow_trace(struct replay *replay, GError **error) {
     unsigned runs = 0;
     if (session && compare_program(script->recorded->modules, session, error))
         replay->schedule = search_schedule(session, script, world, limits, &runs, error);
-    if (replay->schedule) {
+    if (script && replay->schedule) {
         g_autofree char *outcome = schedule_describe_outcome(replay->schedule->outcome);
         replay->verdict = g_strdup_printf(
             "the recorded order was followed to %s, found in %u run%s%s", outcome, runs,

@@ -90,7 +90,8 @@ struct schedule_outcome outcome_of_run(struct run_outcome outcome) {
 
 bool is_same_outcome(struct schedule_outcome recorded, struct run_outcome outcome) {
     struct schedule_outcome live = outcome_of_run(outcome);
-    if (recorded.end == SCHEDULE_STOPPED && live.end == SCHEDULE_STOPPED)
+    /* The stop may have come within a step that never ends. */
+    if (recorded.end == SCHEDULE_STOPPED && live.end >= SCHEDULE_HANG)
         return true;
     bool was_signal = recorded.end == SCHEDULE_STOPPED && live.end == SCHEDULE_SIGNAL;
     return (was_signal || live.end == recorded.end) && live.status == recorded.status;

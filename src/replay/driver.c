@@ -144,7 +144,7 @@ static struct offer pick(struct driver *driver) {
     const struct offer *offers = (const struct offer *)driver->offers->data, *best = NULL;
     const struct standing *last = driver->stop->last;
     bool yields = last && last->kind == STEP_YIELD;
-    for (guint i = 0; i < driver->offers->len && driver->quantum > 0 && !yields; i++)
+    for (guint i = 0; last && i < driver->offers->len && driver->quantum > 0 && !yields; i++)
         if (offers[i].thread == last && is_due(driver, &offers[i]) && last->kind != STEP_SLEEP)
             return offers[i];
     bool spins = yields || (driver->quantum == 0 && !driver->unrest);

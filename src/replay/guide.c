@@ -80,6 +80,12 @@ static void lose(struct guide *guide, uint32_t thread, const char *by) {
     guide->lost_by = by;
 }
 
+static void complete_act(struct guide *guide, struct actor *actor) {
+    guide->done[actor->next] = true;
+    actor->next = script_act(guide->script, actor->next)->next;
+    actor->waiting_since = ++guide->done_count;
+}
+
 /* Events. */
 
 static void hear(struct guide *guide, const struct event *event) {
@@ -97,9 +103,7 @@ static void hear(struct guide *guide, const struct event *event) {
                                : "a successful one");
         return;
     }
-    guide->done[actor->next] = true;
-    actor->next = act->next;
-    actor->waiting_since = ++guide->done_count;
+    complete_act(guide, actor);
     if (kind == STEP_CREATE && act->partner)
         cast(guide, event->object, act->partner);
 }
@@ -194,8 +198,10 @@ static bool is_once(const struct standing *thread) {
 
 static bool offer_thread(struct guide *guide, struct driver *driver,
                          const struct standing *thread) {
-    const struct actor *actor = actor_of(guide, thread->id);
+    struct actor *actor = actor_of(guide, thread->id);
     const struct act *act = actor ? script_act(guide->script, actor->next) : NULL;
+    if (act && act->kind == STEP_END && thread->kind == STEP_EXIT)
+        complete_act(guide, actor); /* the last thread to end ends the process instead */
     bool was_stopped = guide->script->recorded->outcome.end == SCHEDULE_STOPPED;
     if (actor && (thread->kind == STEP_EXIT || thread->kind == STEP_CRASH)) {
         if (!may_end(guide, thread))

@@ -15,6 +15,8 @@ enum {
     OUTSIDE_MS = 20,
     FIRST_IDLE_LIMIT = 256,
     TURNS_AFTER_STOP = 4096, /* for what threads did between their last act and being killed */
+    TURNS_ROAMED = 1 << 14,
+    YIELDS_ROAMED = 64,
     RUNS_MAX = 100000
 };
 
@@ -134,7 +136,23 @@ static void keep_if_best(struct search *search, const struct attempt *attempt) {
     search->best_plan = g_array_ref(attempt->plan);
 }
 
-static bool try_plan(struct search *search, GArray *plan, struct schedule **found, GError **error) {
+/* The race that sent a run astray may show only once its other access has been made. */
+static bool roam(struct driver *driver, GError **error) {
+    g_array_set_size(driver->offers, 0);
+    driver->outside_ms = 0;
+    bool alive = true;
+    for (unsigned turns = 0, yields = 0;
+         alive && driver->stop->can_step && turns < TURNS_ROAMED && yields < YIELDS_ROAMED;
+         turns++) {
+        alive = driver_take_any(driver, error);
+        yields += driver->taken.kind == STEP_YIELD;
+    }
+    driver->outside_ms = OUTSIDE_MS;
+    return alive;
+}
+
+static bool try_plan(struct search *search, GArray *plan, bool roams, struct schedule **found,
+                     GError **error) {
     struct driver *driver = &search->driver;
     struct analyzer *analyzer = analyzer_new();
     struct attempt attempt = {guide_new(search->script, analyzer_sink(analyzer)), plan,
@@ -145,6 +163,8 @@ static bool try_plan(struct search *search, GArray *plan, struct schedule **foun
     bool succeeded = alive && is_faithful(search, &attempt);
     if (alive && !succeeded)
         keep_if_best(search, &attempt);
+    if (alive && !succeeded && roams)
+        alive = roam(driver, error);
     bool deadlocked = alive && driver->stop->deadlocked;
     alive &= driver_end(driver, deadlocked ? RUN_DEADLOCKED : RUN_ABANDONED, alive ? error : NULL);
     if (alive && succeeded) {
@@ -203,7 +223,7 @@ struct schedule *search_schedule(struct session *session, const struct script *s
     struct schedule *found = NULL;
     for (*runs = 1;; ++*runs) {
         g_autoptr(GArray) plan = *runs == 1 ? g_array_ref(search.best_plan) : backtrack(&search);
-        if (!try_plan(&search, plan, &found, error) || found)
+        if (!try_plan(&search, plan, (*runs & (*runs - 1)) == 0, &found, error) || found)
             break;
         if (*limits.interrupted || *runs == RUNS_MAX ||
             (uint64_t)(g_get_monotonic_time() - began) / 1000 >= limits.time_ms) {
