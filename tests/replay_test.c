@@ -304,11 +304,11 @@ Test(story, a_lost_update_returns_every_time_until_it_is_fixed) {
     assert_says(replay_rebuilt(WORDS("int left = stock;", "int left = stock + 0 * wanted;")).err,
                 "the failure remains");
     struct result result = replay_rebuilt(
-        WORDS("// BEFORE", LOCK, "// BETWEEN", UNLOCK "\n" LOCK, "// AFTER", UNLOCK));
+        WORDS("// BEFORE", LOCK, "// BETWEEN", (UNLOCK "\n" LOCK), "// AFTER", UNLOCK));
     assert_status(result, 128 + SIGABRT);
     assert_says(result.err, "the failure remains");
 
-    const char *const *fix = WORDS("// BEFORE", "\n" LOCK, "// AFTER", UNLOCK);
+    const char *const *fix = WORDS("// BEFORE", ("\n" LOCK), "// AFTER", UNLOCK);
     result = replay_rebuilt(fix);
     assert_status(result, 0);
     assert_says(result.err, "now impossible: thread ");

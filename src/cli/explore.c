@@ -2,7 +2,6 @@
  * Invariant: a mistake in the outputs shows before the search, and only a failing run's output is
  * shown. */
 #include <inttypes.h>
-#include <poll.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 #include "cli/launch.h"
 #include "cli/message.h"
 #include "cli/output.h"
+#include "cli/serial.h"
 #include "explore/failure.h"
 #include "report/wording.h"
 #include "report/writers.h"
@@ -23,8 +23,6 @@ enum {
     SAMPLED_EARLY_WAKES = 3,
     EXHAUSTIVE_STEPS = 20000,
     JOBS_MAX = 1024,
-    INPUT_WAIT_MS = 1000,
-    INPUT_MAX = 256 << 20,
     PROGRESS_US = 200000
 };
 
@@ -62,23 +60,6 @@ static void catch_stops(void) {
         if (sigaction(signals[i], NULL, &old) == 0 &&
             (signals[i] != SIGHUP || old.sa_handler != SIG_IGN))
             sigaction(signals[i], &action, NULL);
-}
-
-/* A pipe that was merely inherited may never be written to or closed. */
-static GBytes *read_input(GError **error) {
-    g_autoptr(GByteArray) input = g_byte_array_new();
-    bool is_wanted = !isatty(STDIN_FILENO);
-    if (is_wanted && poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, INPUT_WAIT_MS) == 0)
-        is_wanted = false;
-    uint8_t block[1 << 16];
-    for (ssize_t size; is_wanted && (size = read(STDIN_FILENO, block, sizeof block)) > 0;) {
-        if (g_byte_array_append(input, block, size)->len > INPUT_MAX) {
-            fail(error, "standard input is kept for every run, and may be at most %d MiB",
-                 INPUT_MAX >> 20);
-            return NULL;
-        }
-    }
-    return g_byte_array_free_to_bytes(g_steal_pointer(&input));
 }
 
 static struct session *open_session(void *context, GError **error) {
@@ -272,23 +253,12 @@ static bool save_schedule(struct exploring *exploring, GError **error) {
     return schedule_save(exploring->failure.schedule, exploring->path, error);
 }
 
-static void append_word(GString *command, const char *word) {
-    g_autofree char *quoted = g_shell_quote(word);
-    bool is_plain =
-        *word && !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "./_-=,:+")];
-    g_string_append_printf(command, " %s", is_plain ? word : quoted);
-}
-
 static void say_how_to_replay(const struct exploring *exploring) {
     const struct failure *failure = &exploring->failure;
-    g_autoptr(GString) command = g_string_new("unravel replay");
-    append_word(command, exploring->path);
-    append_word(command, "--");
-    for (char **word = exploring->options->operands; *word; word++)
-        append_word(command, *word);
+    g_autofree char *command = serial_replay_command(exploring->path, exploring->options->operands);
     say("saved a schedule with %u preemption%s; replay it%s with: %s", failure->preemptions,
         plural(failure->preemptions),
-        g_bytes_get_size(exploring->input) ? ", on the same input," : "", command->str);
+        g_bytes_get_size(exploring->input) ? ", on the same input," : "", command);
 }
 
 static int conclude(struct exploring *exploring) {
@@ -318,7 +288,7 @@ static int explore(const struct options *options) {
     int status;
     if (check_options(options, &error) &&
         reporter_open(&exploring.reporter, options, stderr, getpid(), &error) &&
-        check_output(&exploring, &error) && (exploring.input = read_input(&error))) {
+        check_output(&exploring, &error) && (exploring.input = serial_read_input(&error))) {
         struct search_options searching = search_options_of(&exploring);
         search_init(&exploring.search, &searching, exploring.reporter.analyzer);
         status = search_and_study(&exploring, &error) ? conclude(&exploring) : complain(error);

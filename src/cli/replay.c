@@ -15,7 +15,12 @@
 #include "replay/loose.h"
 #include "replay/search.h"
 
-enum { NANOSECONDS_PER_MS = 1000000, DEFAULT_LIMIT_MS = 60000, HANG_PATIENCE_MS = 5000 };
+enum {
+    NANOSECONDS_PER_MS = 1000000,
+    DEFAULT_LIMIT_MS = 60000,
+    HANG_PATIENCE_MS = 5000,
+    STEPS_IN_SLICE = 1 << 16
+};
 
 struct replay {
     const struct options *options;
@@ -133,6 +138,18 @@ static uint64_t steps_before_end(const struct schedule *schedule) {
     return steps - (steps > 0 && schedule->outcome.end <= SCHEDULE_SIGNAL);
 }
 
+/* In slices, so that a request to stop is heard. */
+static const struct stop *advance(const struct replay *replay, struct follower *follower,
+                                  uint64_t steps, GError **error) {
+    const struct stop *stop;
+    do
+        stop = follower_advance(follower, MIN(steps, follower_steps(follower) + STEPS_IN_SLICE),
+                                error);
+    while (stop && follower_segment(follower) && follower_steps(follower) < steps &&
+           !*replay->running.interrupted);
+    return *replay->running.interrupted ? NULL : stop;
+}
+
 static bool debug(struct replay *replay, struct follower *follower, int *status, GError **error) {
     const struct options *options = replay->options;
     const struct landmark *landmark = &replay->landmark;
@@ -141,12 +158,11 @@ static bool debug(struct replay *replay, struct follower *follower, int *status,
         return fail(error, "--step: the schedule has steps 1 to %" PRIu64, last + 1);
     follower_watch(follower, landmark->pauses ? landmark->sites : NULL);
     const struct stop *stop = follower_start(follower, (struct event_sink){0}, error);
-    for (uint64_t pauses = 0; stop && pauses < MAX(landmark->pauses, 1); pauses++)
-        stop = follower_advance(follower,
-                                landmark->pauses       ? UINT64_MAX
-                                : options->step.active ? options->step.value - 1
-                                                       : last,
-                                error);
+    for (uint64_t pauses = 0; stop && pauses < landmark->pauses; pauses++)
+        stop = follower_advance(follower, UINT64_MAX, error);
+    if (stop && !landmark->pauses)
+        stop =
+            advance(replay, follower, options->step.active ? options->step.value - 1 : last, error);
     if (!stop || stop->ended)
         return stop && fail(error, "the program has ended by then; choose an earlier --step");
     const struct standing *next = follower_next_thread(follower);
@@ -163,7 +179,9 @@ static bool debug(struct replay *replay, struct follower *follower, int *status,
 static bool report(struct replay *replay, struct follower *follower, int *status, GError **error) {
     struct event_sink sink = analyzer_sink(replay->reporter.analyzer);
     const struct stop *stop =
-        follower_start(follower, sink, error) ? follower_finish(follower, error) : NULL;
+        follower_start(follower, sink, error) && advance(replay, follower, UINT64_MAX, error)
+            ? follower_finish(follower, error)
+            : NULL;
     if (!stop || !reporter_write(&replay->reporter, error))
         return false;
     struct schedule_outcome outcome = replay->schedule->outcome;
