@@ -11,8 +11,9 @@ enum {
     COLD_VISITS = 256,
     LEARNED_SITES_MAX = SCHEDULE_SITES_MAX - PROFILE_STEPS_MAX - SERIAL_THREADS,
     RECENT_STEPS = 4,
-    WEIGHT_OF_SYNC = 3,
-    WEIGHT_OF_RACE = 4,
+    WEIGHT_OF_SYNC = 6,
+    WEIGHT_OF_RACE = 8,
+    WEIGHT_OF_FIRST_ARRIVAL = 3,
 
     PROMISE_FIRST = 2,   /* a thread is late */
     PROMISE_BETWEEN = 3, /* another comes between two of its steps */
@@ -149,6 +150,7 @@ static void note_arrival(struct profile *profile, struct point *point, struct ar
     point->promise = MAX(point->promise, promise);
     point->most_arrivals = MAX(point->most_arrivals, arrival.nth);
     point->threads += !map_insert(&profile->visitors, hash_pair(point->id, arrival.key))->number++;
+    promise *= point->total_promise ? 1 : WEIGHT_OF_FIRST_ARRIVAL; /* the surest to recur */
     if (!dice_prefers(&profile->dice, promise, &point->total_promise))
         return;
     g_array_ref(arrival.script);
@@ -223,7 +225,7 @@ static void learn_gap(struct profile *profile, const struct finding_event *act) 
         return;
     uint64_t site = site_of(g_array_index(act->held, struct held_lock, 0).acquired_at);
     struct point *point = profile_point(profile, &(struct step){.kind = STEP_LOCK, .site = site});
-    point->promise = PROMISE_NOTED;
+    point->promise = PROMISE_NOTED * WEIGHT_OF_SYNC;
     if (!point->contended)
         note_partner(profile, point, point->id);
 }

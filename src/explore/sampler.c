@@ -105,9 +105,9 @@ static bool choose(void *context, const struct stop *stop, const struct moves *m
 
 static enum strategy_kind next_in_portfolio(struct sampler *sampler) {
     static const enum strategy_kind turns[] = {
-        STRATEGY_HOLD, STRATEGY_HOLD, STRATEGY_SURW,    STRATEGY_HOLD, STRATEGY_REVERSE,
-        STRATEGY_POS,  STRATEGY_HOLD, STRATEGY_SURW,    STRATEGY_PCT,  STRATEGY_HOLD,
-        STRATEGY_POS,  STRATEGY_SURW, STRATEGY_REVERSE, STRATEGY_PCT,  STRATEGY_RANDOM};
+        STRATEGY_HOLD,    STRATEGY_HOLD,    STRATEGY_REVERSE, STRATEGY_SURW, STRATEGY_HOLD,
+        STRATEGY_REVERSE, STRATEGY_POS,     STRATEGY_HOLD,    STRATEGY_SURW, STRATEGY_PCT,
+        STRATEGY_HOLD,    STRATEGY_REVERSE, STRATEGY_SURW,    STRATEGY_PCT,  STRATEGY_RANDOM};
     const struct profile *profile = sampler->profile;
     if (profile->cycles_tried < profile->cycles->len && sampler->runs % 2 == 0)
         return STRATEGY_REVERSE;
@@ -135,7 +135,7 @@ struct chooser sampler_plan(struct sampler *sampler, struct setup *setup) {
     sampler->runs++;
     setup->sites = sampler->profile->sites;
     setup->everywhere = stops_everywhere(sampler);
-    setup->holds_back_freed = sampler->runs % 3 != 0;
+    setup->holds_back_freed = sampler->runs % 4 != 3;
     setup->tail_seed = dice_roll(&sampler->dice);
     strategy_begin(&sampler->strategy, sampler->kind ?: next_in_portfolio(sampler),
                    sampler->profile, &sampler->dice);

@@ -65,11 +65,15 @@ static void plan_target(struct strategy *strategy, struct profile *profile) {
     }
     if (!best)
         return;
-    bool is_crowded = best->tries[reverses]++ == 0 && best->threads > 1;
+    /* First all that come here, if there are several; then one, ahead of all others; then any way.
+     */
+    unsigned attempt = best->tries[reverses]++ + (best->threads <= 1);
     strategy->target = *best;
-    strategy->holds_all = is_crowded || dice_one_in(dice, 2);
-    strategy->retraces = !is_crowded && dice_one_in(dice, 2);
-    strategy->leads = is_crowded || (!strategy->retraces && !dice_one_in(dice, 4));
+    strategy->holds_all = attempt == 0 || (attempt > 1 && dice_one_in(dice, 3));
+    strategy->retraces = attempt > 0 && dice_one_in(dice, best->threads > 1 ? 3 : 2);
+    strategy->leads = !strategy->retraces && (attempt <= 1 || !dice_one_in(dice, 4));
+    if (attempt <= 1 || dice_one_in(dice, 2))
+        strategy->target.partner = 0; /* any step that conflicts */
     strategy->redraws = dice_one_in(dice, 4);
 }
 
@@ -121,16 +125,18 @@ static bool is_held(const struct strategy *strategy, const struct standing *thre
            (strategy->cycle || strategy->holds_all || thread->key == strategy->target.arrival.key);
 }
 
-/* Threads that are bound for the target go first, so that the others find them there. */
+/* Threads that are bound for the target go first, so that the others find them there. The main
+ * thread is next until then, since they may need it to give them work. */
 static uint64_t priority_of(const struct strategy *strategy, const struct standing *thread) {
     struct contender *contender = contender_of(strategy, thread->key);
     if (!contender->priority)
-        contender->priority = UINT32_MAX + (dice_roll(strategy->dice) >> 2);
+        contender->priority = UINT32_MAX + (dice_roll(strategy->dice) >> 3);
     bool leads = strategy->leads && !contender->released &&
                  (strategy->holds_all
                       ? profile_has_visited(strategy->profile, strategy->target.id, thread->key)
                       : thread->key == strategy->target.arrival.key);
-    return contender->priority | (uint64_t)leads << 63;
+    bool helps = strategy->leads && !strategy->has_held && thread->key == 0;
+    return contender->priority | (uint64_t)leads << 63 | (uint64_t)helps << 62;
 }
 
 /* By the steps that each has left, among those that can take one now if `ready` is given. */
@@ -146,7 +152,7 @@ static void draw_intended(struct strategy *strategy, const struct stop *stop,
     }
 }
 
-static const struct move *highest(const struct strategy *strategy, const struct move *const *moves,
+static const struct move *highest(struct strategy *strategy, const struct move *const *moves,
                                   unsigned count, bool even_if_held) {
     const struct move *best = NULL;
     uint64_t best_priority = 0;
@@ -154,6 +160,7 @@ static const struct move *highest(const struct strategy *strategy, const struct 
         const struct standing *thread = moves[i]->thread;
         bool waits = is_held(strategy, thread);
         contender_of(strategy, thread->key)->waits = waits;
+        strategy->has_held |= waits;
         if ((even_if_held || !waits) && priority_of(strategy, thread) > best_priority) {
             best = moves[i];
             best_priority = priority_of(strategy, thread);
@@ -167,7 +174,9 @@ static void note_choice(struct strategy *strategy, const struct move *chosen,
     const struct standing *thread = chosen->thread;
     struct step step = step_of(thread, chosen->wake);
     bool is_partner = strategy->kind == STRATEGY_REVERSE &&
-                      point_id(thread->kind, thread->site) == strategy->target.partner;
+                      (!strategy->target.partner ||
+                       point_id(thread->kind, thread->site) == strategy->target.partner) &&
+                      !strategy->cycle;
     for (unsigned i = 0; (strategy->redraws || is_partner) && i < count; i++) {
         struct step other = step_of(moves[i]->thread, moves[i]->wake);
         struct contender *rival = contender_of(strategy, other.key);

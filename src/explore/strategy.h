@@ -35,7 +35,7 @@ struct strategy {
 
     struct point target; /* hold and reverse: where threads wait; its id is 0 if nowhere */
     const GArray *cycle; /* instead: the sites that close a cycle of locks */
-    bool holds_all, leads, retraces;
+    bool holds_all, leads, retraces, has_held;
     guint retraced; /* steps of the script that leads to the target */
 };
 
