@@ -126,18 +126,24 @@ ALWAYS_INLINE void publish(struct producer *producer, uint32_t slots) {
         ring_publish(producer->ring, producer->head);
 }
 
-static uint32_t slots_for(const struct record *record, const char *text) {
-    return 1 + (text ? ring_slots_for_text(record->size) : 0);
+ALWAYS_INLINE uint32_t slots_for(uint16_t size, const char *text) {
+    return 1 + (text ? ring_slots_for_text(size) : 0);
+}
+
+static void put_text(struct producer *producer, const char *text, size_t size) {
+    for (uint32_t slot = 1; size; slot++) {
+        size_t part = MIN(size, sizeof(struct record));
+        memcpy(&producer->slots[(producer->head + slot) % RING_SLOTS], text, part);
+        text += part;
+        size -= part;
+    }
 }
 
 void log_write(struct producer *producer, struct record record, const char *text) {
-    uint32_t slots = slots_for(&record, text);
+    uint32_t slots = slots_for(record.size, text);
     *reserve(producer, slots) = record;
-    for (uint32_t slot = 1; slot < slots; slot++) {
-        size_t done = (slot - 1) * sizeof record;
-        memcpy(&producer->slots[(producer->head + slot) % RING_SLOTS], text + done,
-               MIN(record.size - done, sizeof record));
-    }
+    if (text)
+        put_text(producer, text, record.size);
     publish(producer, slots);
 }
 
@@ -152,19 +158,23 @@ ALWAYS_INLINE void log_from_thread(struct thread *self, struct record record, co
         return;
     self->busy = true;
     atomic_signal_fence(memory_order_seq_cst);
-    record.stack = stack_announce(record.stack);
-    record.position = (uint32_t)thread_position(self);
+    uint32_t stack = stack_announce(record.stack);
     /* Room first: the collector cannot pass a ticket that is taken but not published. */
-    struct record *slot = reserve(&self->log, slots_for(&record, text));
+    volatile struct record *slot = reserve(&self->log, slots_for(record.size, text));
     bool ordered = event_info(record.kind)->traits & TRAIT_ORDERED;
-    if (ordered)
-        record.ticket = atomic_fetch_add(&tickets[ticket_stripe(record.object)].next, 1);
-    if (text) {
-        log_write(&self->log, record, text);
-    } else {
-        *slot = record;
-        publish(&self->log, 1);
-    }
+    /* Field by field: a wide copy of narrow stores would stall on each of them. */
+    slot->ticket = ordered ? atomic_fetch_add(&tickets[ticket_stripe(record.object)].next, 1)
+                           : record.earlier_stack;
+    slot->kind = record.kind;
+    slot->flags = record.flags;
+    slot->size = record.size;
+    slot->stack = stack;
+    slot->position = (uint32_t)thread_position(self);
+    slot->object = record.object;
+    slot->arg = record.arg;
+    if (text)
+        put_text(&self->log, text, record.size);
+    publish(&self->log, slots_for(record.size, text));
     if (UNLIKELY(process.serial))
         weak_hear(self, record.kind, record.flags, record.object, record.arg);
     if (ordered)
@@ -173,12 +183,8 @@ ALWAYS_INLINE void log_from_thread(struct thread *self, struct record record, co
     self->busy = false;
 }
 
-void log_record(struct thread *self, struct record record, const char *text) {
-    log_from_thread(self, record, text);
-}
-
 void log_passed_record(struct thread *self, const struct record *record, const char *text) {
-    log_record(self, *record, text);
+    log_from_thread(self, *record, text);
 }
 
 void log_event(struct thread *self, uint8_t kind, uint8_t flags, uint32_t stack, uint64_t object,
