@@ -24,6 +24,10 @@ struct generator {
     struct label labels[REGION_LIMIT];
 };
 
+static inline struct target target_at(const struct generator *generator, uint64_t pc) {
+    return (struct target){pc, generator->region->entry.mode};
+}
+
 /* generate.c */
 void generate_region(const struct region *region);
 /* The instruction that is emitted next may fault, as the program's at `pc`. */
@@ -32,14 +36,24 @@ void emit_original(struct generator *generator);
 
 /* registers.c */
 void registers_restore(struct generator *generator, uint32_t wanted);
+/* Emits the restores for a path that leaves the region, and keeps the state for the other path. */
+void emit_restores(struct generator *generator);
 /* Returns a register that the current instruction does not use. */
 enum reg registers_borrow(struct generator *generator, uint32_t among);
 /* Emits what it takes to jump to the instruction. */
 void registers_conform(struct generator *generator, int index);
 uint16_t registers_at_label(struct generator *generator, int index);
 
-/* checks.c */
+/* filter.c */
 void checks_start(void);
+uint32_t address_registers(const struct operand *operand);
+/* Computes the address into a borrowed register that is not among `avoided`. */
+struct operand pin(struct generator *generator, struct operand operand, uint32_t avoided);
+/* The operand's registers must hold its address. `live` is what the check must leave intact. */
+void emit_check(struct generator *generator, struct operand operand, uint32_t live);
+void emit_cell_prefetch(struct generator *generator, const struct operand *operand);
+
+/* checks.c */
 void emit_points(struct generator *generator);
 void emit_checked_instruction(struct generator *generator);
 /* For the operand of an indirect branch. */
@@ -67,6 +81,12 @@ void emit_label(struct generator *generator, int index);
 /* Returns the exit that the jump leads to for now, if the target has no translation yet. */
 struct exit *emit_link(enum condition condition, struct target target);
 struct exit *emit_exit(enum exit_kind kind, struct target target);
+
+/* calls.c */
+void emit_call(struct generator *generator);
+void emit_return(struct generator *generator);
+void emit_indirect_jump(struct generator *generator);
+void note_tail_call(struct generator *generator);
 void emit_native_call(uint64_t function);
 void emit_native_function(uint64_t function);
 

@@ -74,3 +74,9 @@ void registers_conform(struct generator *generator, int index) {
     registers_restore(generator, generator->region->instructions[index].live_in & ~wanted);
     spill(generator, wanted);
 }
+
+void emit_restores(struct generator *generator) {
+    uint16_t spilled = generator->spilled;
+    registers_restore(generator, ALL_REGISTERS);
+    generator->spilled = spilled;
+}
