@@ -7,7 +7,7 @@ CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 $(WERROR)
-PACKAGES := glib-2.0 jansson libzstd libxxhash libdw libelf
+PACKAGES := glib-2.0 jansson libzstd libxxhash libdw libelf libmicrohttpd
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 SRC_CFLAGS := -std=gnu11 -Iinclude -Isrc -D_GNU_SOURCE -pthread $(WARNINGS) $(PACKAGE_CFLAGS)
 SRC_LIBS := $(shell pkg-config --libs $(PACKAGES)) -liberty -pthread
@@ -64,7 +64,7 @@ VERSION := $(shell sed -n 's/.*UNRAVEL_VERSION "\(.*\)"/\1/p' src/base/version.h
 DEB ?= $(BUILD)/unravel_$(VERSION)_amd64.deb
 ROOT = $(DESTDIR)$(PREFIX)
 HEADERS := $(wildcard include/unravel/*.h)
-DOCS := README.md CHANGELOG.md $(wildcard docs/*.md samples/*)
+DOCS := README.md CHANGELOG.md $(wildcard docs/*.md docs/*.png samples/*)
 COMPLETION := share/bash-completion/completions/unravel
 
 # The command and the library find each other through ../lib and ../bin, so neither folder can move.

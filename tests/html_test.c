@@ -11,6 +11,9 @@ static void shows_a_race(void) {
     browser_await(".finding summary", "Data race on stock");
     browser_await(".event .here", "stock -= order->quantity;");
     browser_await(".status", "Events");
+    cr_expect_str_eq(browser_eval("const {at, earlier} = data.timeline.marks[0];"
+                                  "return 0 < earlier && earlier < at"),
+                     "true");
     const char *whole = browser_eval("return document.querySelector('canvas').toDataURL()");
     browser_click("#zoom-in");
     cr_expect_str_neq(browser_eval("return new Promise(requestAnimationFrame).then(() => "

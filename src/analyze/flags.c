@@ -280,6 +280,7 @@ void flags_conclude(struct process *process, struct causes *causes) {
         if (candidate->example) {
             cause->finding.location = candidate->example->location;
             cause->finding.events = g_array_ref(candidate->example->events);
+            cause->finding.found_at = candidate->example->found_at;
         } else {
             race_describe(process, &cause->finding, &candidate->handover,
                           candidate->occurrence.found_at);

@@ -9,6 +9,7 @@ enum { EXIT_FINDINGS = 66, EXIT_NOT_EXECUTABLE = 126, EXIT_NOT_FOUND = 127 };
 enum operands {
     TAKES_PROGRAM,
     TAKES_TRACE,
+    TAKES_FILE, /* and perhaps a program */
     TAKES_FILE_AND_PROGRAM,
     TAKES_REPORTS,
     TAKES_ENVIRONMENT
@@ -18,13 +19,14 @@ struct command {
     const char *name;
     const char *summary; /* NULL: hidden */
     const char *example;
+    const char *usage; /* of the operands, if not the usual for their kind */
     enum operands operands;
     unsigned option_groups;
     /* Returns the exit status. */
     int (*main)(const struct options *options);
 };
 
-extern const struct command export_command;
+extern const struct command explain_command, lab_command, export_command;
 extern const struct command run_command, record_command, replay_command, analyze_command,
     info_command, dump_command, collect_command;
 extern const struct command explore_command, merge_command;

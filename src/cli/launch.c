@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "cli/message.h"
 #include "cli/program.h"
+#include "cli/serial.h"
 
 #define LIBRARY "libunravel.so"
 
@@ -130,4 +131,12 @@ struct session *launch_session(char **command, struct session_options options, G
     options.arguments = command;
     options.environment = environment;
     return session_open(&options, error);
+}
+
+struct session *launch_hidden_session(char **command, unsigned patience_ms, GError **error) {
+    struct session_options options = {.captures_output = true,
+                                      .patience_ms = patience_ms,
+                                      .interrupted = serial_catch_interrupts()};
+    g_autoptr(GBytes) input = options.input = serial_read_input(error);
+    return input ? launch_session(command, options, error) : NULL;
 }

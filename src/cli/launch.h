@@ -10,5 +10,7 @@ int launch(const struct options *options, enum monitor_job job);
 
 /* Opens a serial session on the program and its arguments, filling in how to start it. */
 struct session *launch_session(char **command, struct session_options options, GError **error);
+/* One whose runs all read our standard input, and whose output is captured. */
+struct session *launch_hidden_session(char **command, unsigned patience_ms, GError **error);
 
 #endif

@@ -8,8 +8,9 @@
 #include "cli/message.h"
 
 static const struct command *const commands[] = {
-    &run_command,     &record_command, &replay_command, &explore_command, &merge_command,
-    &analyze_command, &info_command,   &dump_command,   &export_command,  &collect_command,
+    &run_command,   &record_command,  &replay_command, &explore_command,
+    &merge_command, &explain_command, &lab_command,    &analyze_command,
+    &info_command,  &dump_command,    &export_command, &collect_command,
 };
 
 static void print_overview(FILE *out) {
@@ -29,7 +30,8 @@ static void print_overview(FILE *out) {
 
 static int print_help(const struct command *command) {
     printf("Usage: unravel %s [OPTION...] %s\n%s\n\nOptions:\n", command->name,
-           command->operands == TAKES_PROGRAM            ? "[--] PROGRAM [ARGUMENT...]"
+           command->usage                                ? command->usage
+           : command->operands == TAKES_PROGRAM          ? "[--] PROGRAM [ARGUMENT...]"
            : command->operands == TAKES_FILE_AND_PROGRAM ? "FILE -- PROGRAM [ARGUMENT...]"
            : command->operands == TAKES_REPORTS          ? "REPORT..."
                                                          : "TRACE",
@@ -61,7 +63,9 @@ static int run(const struct command *command, int argc, char **argv) {
     struct options options;
     bool parsed = options_parse(&options, command->option_groups,
                                 command->operands == TAKES_PROGRAM, argc, argv, &error);
-    if (parsed && command->operands == TAKES_FILE_AND_PROGRAM && options.operands[0])
+    if (parsed &&
+        (command->operands == TAKES_FILE || command->operands == TAKES_FILE_AND_PROGRAM) &&
+        options.operands[0])
         options.program = options.operands + 1;
     int status;
     if (parsed && options.help)

@@ -11,6 +11,7 @@ struct follower {
     const struct schedule *schedule;
     unsigned outside_ms;
     const GArray *watched; /* or NULL */
+    uint64_t watches_all_for;
 
     const struct stop *stop;
     guint segment;
@@ -36,6 +37,10 @@ void follower_watch(struct follower *follower, const GArray *sites) {
     follower->watched = sites;
 }
 
+void follower_watch_all(struct follower *follower, uint64_t grants) {
+    follower->watches_all_for = grants;
+}
+
 uint64_t follower_steps(const struct follower *follower) {
     return follower->steps;
 }
@@ -58,7 +63,8 @@ static uint64_t update_sites(struct follower *follower, bool afresh) {
         session_set_sites(follower->session, (const uint64_t *)follower->sites->data,
                           MIN(follower->sites->len, SCHEDULE_SITES_MAX));
     bool everywhere = follower->steps < schedule->everywhere_until;
-    session_stop_everywhere(follower->session, everywhere);
+    uint64_t grants = afresh ? 0 : follower->stop->steps;
+    session_stop_everywhere(follower->session, everywhere || grants < follower->watches_all_for);
     uint64_t next = *count < schedule->sites->len ? shared[*count].from_step : UINT64_MAX;
     return MIN(next, everywhere ? schedule->everywhere_until : UINT64_MAX) - follower->steps;
 }
@@ -109,12 +115,12 @@ static bool miss_step(const struct follower *follower, char *happened, GError **
 /* Whether the thread stands where it does only because the site is watched. */
 static bool is_only_watched(const struct follower *follower, const struct standing *thread) {
     if (!follower->watched || (thread->kind != STEP_READ && thread->kind != STEP_WRITE) ||
-        follower->steps < follower->schedule->everywhere_until)
+        thread->detail & STEP_WRAPPED || follower->steps < follower->schedule->everywhere_until)
         return false;
     guint index = follower->sites->len;
     while (index > 0 && g_array_index(follower->sites, uint64_t, index - 1) != thread->site)
         index--;
-    return index > 0 && index <= follower->watched->len;
+    return index > 0 ? index <= follower->watched->len : follower->watches_all_for > 0;
 }
 
 /* The segment's thread, once it can be granted `wake`. */
@@ -192,6 +198,8 @@ static bool is_at_watched_site(const struct follower *follower) {
 const struct stop *follower_advance(struct follower *follower, uint64_t steps, GError **error) {
     while (follower->steps < steps && follower_segment(follower)) {
         const struct standing *last = follower->stop->last;
+        if (follower->watches_all_for)
+            update_sites(follower, false);
         if (last && is_only_watched(follower, last))
             follower->stop =
                 session_grant(follower->session, (struct grant){last, WAKE_PROCEED, 0, 0}, error);

@@ -18,6 +18,8 @@ void follower_free(struct follower *follower);
 
 /* Sites (uint64_t) at which later runs also stop, though the schedule counts no step there. */
 void follower_watch(struct follower *follower, const GArray *sites);
+/* With watched sites, even none: every access is watched for the first so many grants. */
+void follower_watch_all(struct follower *follower, uint64_t grants);
 
 /* Starts a run, and checks that the program is the build that the schedule was made with. */
 const struct stop *follower_start(struct follower *follower, struct event_sink sink,

@@ -46,10 +46,29 @@ void sharing_note(struct sharing *sharing, const struct standing *taken) {
     g_array_append_vals(sharing->accesses, &(struct access){taken->site, word}, 1);
 }
 
-void sharing_teach(const struct sharing *sharing, struct driver *driver) {
+static void hear(void *context, const struct stop *stop G_GNUC_UNUSED, const struct grant *grant) {
+    if (grant)
+        sharing_note(context, grant->thread);
+}
+
+struct session_tap sharing_tap(struct sharing *sharing) {
+    return (struct session_tap){hear, sharing};
+}
+
+GArray *sharing_sites(const struct sharing *sharing) {
+    GArray *sites = g_array_new(false, false, sizeof(uint64_t));
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < sharing->accesses->len; i++) {
         struct access access = g_array_index(sharing->accesses, struct access, i);
-        if (access.word->has_others && access.word->is_written)
-            driver_add_site(driver, access.site);
+        if (access.word->has_others && access.word->is_written &&
+            g_hash_table_add(seen, GSIZE_TO_POINTER(access.site)))
+            g_array_append_val(sites, access.site);
     }
+    return sites;
+}
+
+void sharing_teach(const struct sharing *sharing, struct driver *driver) {
+    g_autoptr(GArray) sites = sharing_sites(sharing);
+    for (guint i = 0; i < sites->len; i++)
+        driver_add_site(driver, g_array_index(sites, uint64_t, i));
 }

@@ -46,6 +46,8 @@ void report_free(struct report *report);
 /* How many findings should fail the run. */
 unsigned report_error_count(const struct report *report);
 
+bool report_wants_colour(FILE *out);
+
 /* Writes and flushes. Text is coloured when `out` is a terminal and NO_COLOR is unset or empty.
  * The error is the system's reason alone, since only the caller knows the file's name. */
 bool report_write(const struct report *report, enum report_format format, FILE *out,

@@ -23,7 +23,7 @@ bool report_format_parse(const char *name, enum report_format *format, GError **
     return false;
 }
 
-static bool wants_colour(FILE *out) {
+bool report_wants_colour(FILE *out) {
     const char *refusal = g_getenv("NO_COLOR");
     return isatty(fileno(out)) && !(refusal && *refusal) &&
            g_strcmp0(g_getenv("TERM"), "dumb") != 0;
@@ -31,7 +31,7 @@ static bool wants_colour(FILE *out) {
 
 static char *render(const struct report *report, enum report_format format, FILE *out) {
     if (format == REPORT_TEXT)
-        return report_as_text(report, wants_colour(out));
+        return report_as_text(report, report_wants_colour(out));
     if (format == REPORT_HTML)
         return report_as_html(report);
     json_auto_t *root = format == REPORT_JSON ? report_as_json(report) : report_as_sarif(report);

@@ -28,6 +28,7 @@ struct session {
     struct feed feed;
     struct snapshot snapshot;
     uint32_t bell; /* the doorbell when the rings were last emptied */
+    struct session_tap tap;
     bool has_sites;
 };
 
@@ -137,6 +138,8 @@ static const struct stop *lose_server(GError **error) {
 const struct stop *session_end(struct session *session, enum run_end end, GError **error) {
     if (session->snapshot.stop.ended)
         return &session->snapshot.stop;
+    if (session->tap.hear)
+        session->tap.hear(session->tap.context, &session->snapshot.stop, NULL);
     _Atomic uint32_t *turn = &session->server.control->turn;
     /* A run that is under way may yet pass us the turn before it dies. */
     for (unsigned waited = 0; waited < KILL_PATIENCE_MS; waited += LONG_NAP_US / 1000) {
@@ -203,6 +206,8 @@ const struct stop *session_start(struct session *session, const struct run_optio
 const struct stop *session_grant(struct session *session, struct grant grant, GError **error) {
     const struct standing *thread = grant.thread;
     g_assert(may_grant(thread, grant.wake) && grant.choice < thread->choices);
+    if (session->tap.hear && grant.wake != WAKE_EXTERNAL)
+        session->tap.hear(session->tap.context, &session->snapshot.stop, &grant);
     struct serial *control = session->server.control;
     struct serial_thread *entry = &control->threads[thread->entry];
     entry->choice = grant.choice;
@@ -289,6 +294,10 @@ void session_raise_orders(struct session *session, const struct raised_order *or
     for (size_t i = 0; i < count; i++)
         control->raised[i] = orders[i];
     control->raised_count = count;
+}
+
+void session_set_tap(struct session *session, struct session_tap tap) {
+    session->tap = tap;
 }
 
 void session_want_stacks(struct session *session, bool wanted) {

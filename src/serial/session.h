@@ -114,6 +114,14 @@ const struct stop *session_end(struct session *session, enum run_end end, GError
 /* Sends the sink what has been logged so far. Otherwise it hears events late, and in bulk. */
 void session_drain(struct session *session);
 
+/* Hears each step just before it is granted, and with no `grant` the stop at which a run is ended.
+ * It changes nothing, so it can listen in on any controller. */
+struct session_tap {
+    void (*hear)(void *context, const struct stop *stop, const struct grant *grant);
+    void *context;
+};
+void session_set_tap(struct session *session, struct session_tap tap);
+
 /* These last from run to run, and may change between runs or at any stop. */
 /* False if the set cannot hold them all. */
 bool session_set_sites(struct session *session, const uint64_t *sites, size_t count);

@@ -73,6 +73,18 @@ static int search_folders(const struct binary *binary, bool needs_dwarf, char **
     return -1;
 }
 
+/* libdwfl believes whatever a debuginfod server sends. */
+static int keep_if_matching(const struct binary *binary, int fd, char **found) {
+    Elf *elf = fd >= 0 ? elf_begin(fd, ELF_C_READ_MMAP, NULL) : NULL;
+    bool matches = elf && has_build_id(elf, binary->build_id);
+    elf_end(elf);
+    if (matches || fd < 0)
+        return fd;
+    close(fd);
+    g_clear_pointer(found, free);
+    return -1;
+}
+
 /* After our own candidates, libdwfl tries .build-id folders, debug links and DEBUGINFOD_URLS. */
 static int find_elf(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
                     char **found, Elf **elf) {
@@ -84,7 +96,10 @@ static int find_elf(Dwfl_Module *module, void **context, const char *name, Dwarf
     }
     binary->replaced = g_file_test(binary->path, G_FILE_TEST_IS_REGULAR);
     fd = search_folders(binary, false, found);
-    return fd >= 0 ? fd : dwfl_build_id_find_elf(module, context, name, base, found, elf);
+    if (fd >= 0)
+        return fd;
+    fd = dwfl_build_id_find_elf(module, context, name, base, found, elf);
+    return *elf ? fd : keep_if_matching(binary, fd, found);
 }
 
 static int find_debug_file(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
@@ -97,7 +112,8 @@ static int find_debug_file(Dwfl_Module *module, void **context, const char *name
     int fd = wanted ? search_folders(binary, true, found) : -1;
     if (fd >= 0)
         return fd;
-    return dwfl_standard_find_debuginfo(module, context, name, base, file, link, crc, found);
+    fd = dwfl_standard_find_debuginfo(module, context, name, base, file, link, crc, found);
+    return wanted ? keep_if_matching(binary, fd, found) : fd;
 }
 
 static void report_build_id(const struct binary *binary) {

@@ -1,0 +1,21 @@
+/* replayed.h: a story with values, from running the program again. */
+#ifndef EXPLAIN_REPLAYED_H
+#define EXPLAIN_REPLAYED_H
+
+#include "explain/story.h"
+
+enum { REPLAY_PATIENCE_MS = 60000 };
+
+/* The schedule in the file, or one that reproduces the trace in it. */
+struct schedule *schedule_obtain(const char *path, struct session *session,
+                                 const volatile sig_atomic_t *interrupted, GError **error);
+
+/* A schedule has steps only where the order could differ. These sites (uint64_t) show the values
+ * of the other shared memory too, such as what is used under a lock. The caller frees them. */
+GArray *sites_worth_watching(struct session *session, const struct schedule *schedule);
+
+/* The story has the schedule's steps, and those at the watched sites. */
+bool story_of_replay(struct story *story, struct session *session, const struct schedule *schedule,
+                     const GArray *watched, GError **error);
+
+#endif
