@@ -12,6 +12,7 @@
 #include "analyze/leaks.h"
 #include "analyze/locations.h"
 #include "analyze/lock_order.h"
+#include "analyze/predict.h"
 #include "analyze/process.h"
 #include "analyze/threads.h"
 
@@ -54,6 +55,10 @@ void analyzer_limit_memory(struct analyzer *analyzer, size_t bytes) {
 
 void analyzer_keep_callers_apart(struct analyzer *analyzer) {
     analyzer->run.keeps_callers_apart = true;
+}
+
+void analyzer_predict(struct analyzer *analyzer) {
+    analyzer->run.predicts = true;
 }
 
 void analyzer_free(struct analyzer *analyzer) {
@@ -103,6 +108,7 @@ static void start_process(struct analyzer *analyzer, const struct event *event) 
 static void conclude_process(const struct analyzer *analyzer, struct process *process,
                              struct causes *causes, enum process_end end) {
     flags_conclude(process, causes);
+    predict_conclude(process, causes);
     if (analyzer->out_of_memory) /* its threads have moved on since they were last seen */
         return;
     deadlock_conclude(process, causes, end);

@@ -17,6 +17,9 @@ void analyzer_limit_memory(struct analyzer *analyzer, size_t bytes);
  * findings of their own, so that suppressing one caller does not hide another. */
 void analyzer_keep_callers_apart(struct analyzer *analyzer);
 
+/* From now on it also notes races that the order of locks hid in this run. */
+void analyzer_predict(struct analyzer *analyzer);
+
 /* Accepts any events: a stream that makes no sense is reported as unobserved. */
 struct event_sink analyzer_sink(struct analyzer *analyzer);
 

@@ -58,12 +58,17 @@ struct cause *causes_count(struct causes *causes, struct occurrence occurrence) 
                           &(struct cause){.finding = finding, .key = key, .found_at = UINT64_MAX});
     }
     if (occurrence.severity < cause->finding.severity) {
+        cause->finding.witness = NULL;
         cause->finding.severity = occurrence.severity;
         g_clear_pointer(&cause->finding.events, g_array_unref);
     }
     cause->finding.count += occurrence.count;
     cause->found_at = MIN(cause->found_at, occurrence.found_at);
     return cause;
+}
+
+bool causes_have(const struct causes *causes, enum finding_kind kind, uint64_t key) {
+    return map_find(&causes->by_key, hash_pair(key, kind));
 }
 
 void causes_withdraw(struct causes *causes, enum finding_kind kind, uint64_t key) {

@@ -37,6 +37,8 @@ void causes_free(struct causes *causes);
  * its first or gravest occurrence, and the caller describes it. */
 struct cause *causes_count(struct causes *causes, struct occurrence occurrence);
 
+bool causes_have(const struct causes *causes, enum finding_kind kind, uint64_t key);
+
 /* Hides a cause that another finding explains, even if it turns up later. */
 void causes_withdraw(struct causes *causes, enum finding_kind kind, uint64_t key);
 

@@ -93,6 +93,15 @@ enum finding_kind {
 
 enum severity { SEVERITY_ERROR, SEVERITY_NOTE };
 
+/* The part of a run after which a predicted race comes next. */
+struct witness {
+    uint32_t process, count;
+    struct witness_thread {
+        uint32_t thread;
+        uint64_t position; /* its ORDERED events below this belong to it */
+    } threads[];
+};
+
 struct finding {
     enum finding_kind kind;
     enum severity severity;   /* for a data race, symbols may still lower it or silence it */
@@ -104,9 +113,10 @@ struct finding {
     /* Data races. The location behaved as a flag: an aligned word with no two unordered writers,
      * that was polled or whose edge ordered another hand-over. */
     bool on_flag;
-    bool one_writer;    /* between aligned words, of which none had two unordered writers */
-    bool came_between;  /* atomicity: in this very run */
-    const char *advice; /* failures: sentences on a repair, or NULL */
+    bool one_writer; /* between aligned words, of which none had two unordered writers */
+    const struct witness *witness; /* a race that is only predicted, else NULL */
+    bool came_between;             /* atomicity: in this very run */
+    const char *advice;            /* failures: sentences on a repair, or NULL */
 };
 
 /* Everything that a report needs. Owned by the analyzer. */

@@ -7,6 +7,7 @@
 #include "analyze/locations.h"
 #include "analyze/lock_order.h"
 #include "analyze/misuse.h"
+#include "analyze/predict.h"
 #include "analyze/races.h"
 #include "analyze/requests.h"
 #include "analyze/stacks.h"
@@ -22,6 +23,8 @@ struct process *analyzed_process_new(struct analyzed_run *run, uint32_t number, 
     threads_init(process);
     stacks_init(process);
     flags_init(process);
+    if (run->predicts)
+        predict_init(process);
     return process;
 }
 
@@ -31,6 +34,7 @@ void analyzed_process_free(struct process *process) {
     flags_clear(process);
     locations_clear(process);
     stacks_clear(process);
+    predict_clear(process);
     atomicity_clear(process);
     requests_clear(process);
     wrapped_clear(process);
@@ -163,6 +167,8 @@ void analyzed_process_consume(struct process *process, const struct event *event
     bool ordered = traits & TRAIT_ORDERED;
     thread->clock.time = MAX(thread->clock.time, access_time(thread, event->position) + ordered);
     (ordered ? on_ordered : on_unordered)(process, thread, event);
+    if (process->logs_steps && (ordered || event->kind == EV_HANDOVER))
+        predict_on_event(process, thread, event);
 }
 
 void analyzed_process_prefetch(const struct process *process, const struct event *event) {

@@ -97,6 +97,9 @@ struct process {
     struct pool sequence_pool, overwritten_pool;
     /* requests.c */
     struct requests *requests;
+    /* predict.c */
+    struct prediction *prediction;
+    bool logs_steps;
     /* atomicity.c */
     struct table guarded;
     struct pool guarded_pool;

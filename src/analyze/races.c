@@ -6,6 +6,7 @@
 #include "analyze/flags.h"
 #include "analyze/locations.h"
 #include "analyze/order.h"
+#include "analyze/predict.h"
 #include "analyze/stacks.h"
 #include "analyze/threads.h"
 
@@ -136,9 +137,13 @@ void races_on_handover(struct process *process, struct thread *thread, const str
     if (earlier->joined) /* a blurred position may lie past its end, in its successor's times */
         time = MIN(time, earlier->clock.time);
     if (!clock_knows(&thread->clock, earlier->clock.slot, time) ||
-        (repeats_blurred(thread, earlier, event) && time > thread->blurred.known_before))
+        (repeats_blurred(thread, earlier, event) && time > thread->blurred.known_before)) {
         on_unordered(process, thread, earlier, time, event);
-    else if (process->words.count)
+        return;
+    }
+    if (process->logs_steps)
+        predict_on_ordered(process, event);
+    if (process->words.count)
         flags_on_ordered(process, thread, earlier->clock.slot, time, event);
 }
 

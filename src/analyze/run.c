@@ -16,6 +16,7 @@ void analyzed_run_init(struct analyzed_run *run) {
         .causes = causes_new(),
         .strings = g_string_chunk_new(4096),
         .modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .witnesses = g_ptr_array_new_with_free_func(g_free),
         .thread_infos = g_ptr_array_new_with_free_func(free_thread_info),
     };
 }
@@ -29,6 +30,7 @@ void analyzed_run_clear(struct analyzed_run *run) {
     table_clear(&run->frames);
     table_clear(&run->call_chains);
     pool_clear(&run->frame_pool);
+    g_ptr_array_unref(run->witnesses);
     g_ptr_array_unref(run->thread_infos);
 }
 

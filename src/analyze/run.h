@@ -14,7 +14,8 @@ struct analyzed_run {
     struct pool frame_pool;
     GPtrArray *thread_infos;
     uint64_t evidence_at; /* the number of the event that last began a finding */
-    bool damaged;
+    GPtrArray *witnesses;
+    bool damaged, predicts;
     bool keeps_callers_apart;
     struct table call_chains; /* the keys of those kept apart, and how many each race has */
 };

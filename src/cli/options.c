@@ -154,6 +154,8 @@ static const struct option_row {
      "stop at the failure, and start gdb there"},
     {"step", 0, OPTIONS_REPLAY, "N", read_selection, FIELD(step),
      "with --gdb, stop before this step instead"},
+    {"confirm", 0, OPTIONS_REPLAY, "ID", read_path, FIELD(confirm),
+     "run the order that shows this predicted race of a trace"},
     {"finding", 0, OPTIONS_REPLAY, "ID", read_path, FIELD(finding),
      "with --gdb, stop where this finding comes about"},
     {"gdb-arg", 0, OPTIONS_REPLAY, "WORD", read_paths, FIELD(gdb_arguments),

@@ -65,7 +65,7 @@ struct options {
     struct selection seed, step;
     uint64_t time, patience; /* nanoseconds; 0: the command's default */
     bool loose, gdb;
-    const char *finding;
+    const char *confirm, *finding;
     GPtrArray *gdb_arguments; /* NULL-terminated */
 
     struct explore_options explore;

@@ -10,6 +10,7 @@
 #include "cli/output.h"
 #include "cli/serial.h"
 #include "replay/compare.h"
+#include "replay/confirm.h"
 #include "replay/debugger.h"
 #include "replay/landmark.h"
 #include "replay/loose.h"
@@ -42,7 +43,11 @@ static struct session *open_session(struct replay *replay, bool is_shown, GError
 
 static bool follow_trace(struct replay *replay, GError **error) {
     const struct options *options = replay->options;
-    struct script *script = script_load(replay->file, error);
+    struct report_options grading = {.symbol_folders =
+                                         (const char *const *)options->symbols->pdata};
+    struct script *script = options->confirm
+                                ? confirm_script(replay->file, options->confirm, &grading, error)
+                                : script_load(replay->file, NULL, error);
     struct session *session = script ? open_session(replay, false, error) : NULL;
     struct search_limits limits = {options->time ? options->time / NANOSECONDS_PER_MS
                                                  : DEFAULT_LIMIT_MS,
@@ -51,7 +56,9 @@ static bool follow_trace(struct replay *replay, GError **error) {
     unsigned runs = 0;
     if (session && compare_program(script->recorded->modules, session, error))
         replay->schedule = search_schedule(session, script, world, limits, &runs, error);
-    if (script && replay->schedule) {
+    if (replay->schedule && options->confirm) {
+        replay->verdict = g_strdup("the run was taken as far as the predicted race");
+    } else if (script && replay->schedule) {
         g_autofree char *outcome = schedule_describe_outcome(replay->schedule->outcome);
         replay->verdict = g_strdup_printf(
             "the recorded order was followed to %s, found in %u run%s%s", outcome, runs,
@@ -102,6 +109,8 @@ static bool obtain_schedule(struct replay *replay, GError **error) {
                     replay->file);
     if (!schedule_is_file(replay->file))
         return follow_trace(replay, error);
+    if (replay->options->confirm)
+        return fail(error, "--confirm needs a trace, and %s is a schedule", replay->file);
     replay->schedule = schedule_load(replay->file, error);
     if (replay->schedule && replay->schedule->outcome.end == SCHEDULE_HANG &&
         !replay->options->patience)
@@ -192,7 +201,7 @@ static bool report(struct replay *replay, struct follower *follower, int *status
         return true;
     if (replay->verdict)
         say("%s", replay->verdict);
-    if (is_cut)
+    if (is_cut && !replay->options->confirm)
         say("the recording stops before the run did, so its outcome is not known");
     if (stop->has_unscheduled)
         say("threads of child processes ran freely, so their order may differ from run to run");

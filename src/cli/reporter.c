@@ -40,6 +40,7 @@ bool reporter_open(struct reporter *reporter, const struct options *options, FIL
             return fail_errno(error, "cannot write the report to %s", reporter->path);
     }
     reporter->analyzer = analyzer_new();
+    analyzer_predict(reporter->analyzer);
     if (options->format == REPORT_HTML)
         reporter->timeline = timeline_new(reporter->analyzer);
     if (reporter->suppressions)

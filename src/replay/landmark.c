@@ -60,8 +60,8 @@ static bool count_pauses(struct landmark *landmark, struct follower *follower,
            fail(error, "finding %s comes about at no step of the schedule", finding->id);
 }
 
-static const struct report_finding *pick(const struct report *report, const char *id,
-                                         GError **error) {
+const struct report_finding *landmark_pick(const struct report *report, const char *option,
+                                           const char *id, GError **error) {
     const struct report_finding *found = NULL;
     g_autoptr(GString) ids = g_string_new(NULL);
     unsigned matches = 0;
@@ -77,7 +77,7 @@ static const struct report_finding *pick(const struct report *report, const char
     }
     if (matches == 1)
         return found;
-    fail(error, "--finding: '%s' names %s finding of this run, which has %s", id,
+    fail(error, "%s: '%s' names %s finding of this run, which has %s", option, id,
          matches ? "more than one" : "no", ids->len ? ids->str : "none");
     return NULL;
 }
@@ -90,7 +90,7 @@ bool landmark_find(struct landmark *landmark, struct follower *follower, const c
                  follower_finish(follower, error);
     if (found) {
         struct report *report = report_build(analyzer_conclude(analyzer), grading);
-        const struct report_finding *finding = pick(report, id, error);
+        const struct report_finding *finding = landmark_pick(report, "--finding", id, error);
         if (finding)
             landmark->thread = finding->events[0].thread->id;
         found = finding && (g_str_equal(finding->kind->name, "deadlock") ||

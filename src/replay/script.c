@@ -24,6 +24,8 @@ struct reading {
     GHashTable *players; /* by thread */
     GHashTable *latest;  /* an object, to the last act on it */
     GHashTable *onces;   /* those whose routine has begun */
+    const struct witness *witness;
+    GHashTable *limits; /* of the witness, by thread */
     bool is_window, is_too_long;
 };
 
@@ -143,9 +145,13 @@ static void add_act(struct reading *reading, struct player *player, enum step_ki
 static void read_thread_event(struct reading *reading, const struct event *event) {
     struct player *player = player_of(reading, event->thread);
     if (!player) {
-        reading->script->has_other_threads = true;
+        reading->script->has_other_threads |= !reading->witness;
         return;
     }
+    if (reading->witness &&
+        event->position >=
+            GPOINTER_TO_SIZE(g_hash_table_lookup(reading->limits, GUINT_TO_POINTER(event->thread))))
+        return;
     enum step_kind kind = act_of_event(event, &player->waits);
     struct act *last = act_at(reading, player->last_act);
     reading->is_too_long |= reading->script->acts->len == ACTS_MAX;
@@ -177,7 +183,8 @@ static void read_event(struct reading *reading, const struct event *event) {
     if (!event->process || event->process != reading->image.process) {
         reading->script->has_other_threads |= event->kind == EV_THREAD_CREATE;
     } else if (event->kind == EV_PROCESS_END) {
-        recorded->outcome = outcome_of_end(event);
+        if (!reading->witness)
+            recorded->outcome = outcome_of_end(event);
     } else if (event_info(event->kind)->traits & TRAIT_DEFINITION) {
         const struct module *module = addresses_define(&reading->addresses, event);
         if (module && recorded->modules->len < MODULES_MAX)
@@ -199,10 +206,13 @@ static bool check(const struct reading *reading, const char *path, GError **erro
     if (reading->is_too_long)
         return fail(error, "%s has more than the %d steps that a replay can follow", path,
                     ACTS_MAX);
+    if (reading->witness && reading->witness->process != reading->image.process)
+        return fail(error,
+                    "that race is in a child process, which a replay does not hold to its order");
     return reading->image.process || fail(error, "%s holds no run of a program", path);
 }
 
-struct script *script_load(const char *path, GError **error) {
+struct script *script_load(const char *path, const struct witness *witness, GError **error) {
     struct script *script = g_new0(struct script, 1);
     script->acts = g_array_new(false, true, sizeof(struct act));
     script->roles = g_array_new(false, true, sizeof(struct role));
@@ -212,6 +222,12 @@ struct script *script_load(const char *path, GError **error) {
     g_autoptr(GHashTable) latest = g_hash_table_new(NULL, NULL),
                           onces = g_hash_table_new(NULL, NULL);
     struct reading reading = {script, .players = players, .latest = latest, .onces = onces};
+    g_autoptr(GHashTable) limits = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; witness && i < witness->count; i++)
+        g_hash_table_insert(limits, GUINT_TO_POINTER(witness->threads[i].thread),
+                            GSIZE_TO_POINTER(witness->threads[i].position));
+    reading.witness = witness;
+    reading.limits = limits;
     addresses_init(&reading.addresses);
     struct trace_summary summary;
     if (!trace_read(path, (struct event_sink){consume, &reading}, &summary, error) ||

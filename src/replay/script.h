@@ -31,7 +31,8 @@ struct script {
     bool has_other_threads;    /* in child processes, or started by libc: their order is not here */
 };
 
-struct script *script_load(const char *path, GError **error);
+/* With a witness, it holds only that part of the run, and stops there. */
+struct script *script_load(const char *path, const struct witness *witness, GError **error);
 void script_free(struct script *script); /* accepts NULL */
 
 static inline const struct act *script_act(const struct script *script, uint32_t number) {

@@ -134,6 +134,7 @@ struct report_finding *describe_finding(struct describer *describer, const struc
     finding->severity = grade->verdict == VERDICT_NOTE ? SEVERITY_NOTE : found->severity;
     finding->cause = found->cause;
     finding->count = found->count;
+    finding->witness = found->witness;
     finding->found_at = found->found_at;
     finding->event_count = found->events->len;
     finding->events = REPORT_NEW(report, struct report_event, finding->event_count);

@@ -111,11 +111,12 @@ static json_t *finding_json(const struct report_finding *finding) {
             json_object_set_new(event, "request", request_json(&finding->events[i].request));
         json_array_append_new(events, event);
     }
-    return json_pack("{ss ss ss so so sI sb so so}", "kind", finding->kind->name, "severity",
+    return json_pack("{ss ss ss so so sI sb sb so so}", "kind", finding->kind->name, "severity",
                      finding->severity == SEVERITY_ERROR ? "error" : "note", "id", finding->id,
                      "message", json_text(finding->message), "cause", json_text(finding->cause),
                      "count", (json_int_t)finding->count, "in_baseline", finding->in_baseline,
-                     "location", object_json(finding->object), "events", events);
+                     "predicted", finding->witness != NULL, "location",
+                     object_json(finding->object), "events", events);
 }
 
 json_t *report_as_json(const struct report *report) {

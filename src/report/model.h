@@ -79,6 +79,7 @@ struct report_finding {
     unsigned event_count;
     uint64_t count, found_at;
     bool in_baseline;
+    const struct witness *witness; /* of a predicted race; the analyzer owns it */
 };
 
 struct report {

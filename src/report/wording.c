@@ -120,6 +120,13 @@ static const char *word_race(struct report *report, struct report_finding *race,
     }
     race->events[0].caveat =
         access_caveat(report, g_array_index(found->events, struct finding_event, 0).access);
+    if (found->witness)
+        return report_printf(report,
+                             "Predicted data race on %s: only the order in which this run took its "
+                             "locks keeps apart %s and %s. To confirm it from a trace: unravel "
+                             "replay --confirm=ID TRACE -- PROGRAM.",
+                             race->object ? race->object->label : "memory",
+                             access_phrase(report, race, 0), access_phrase(report, race, 1));
     const char *doubt = "";
     if (grade->excuse && race->severity == SEVERITY_NOTE)
         doubt = report_printf(report, "; %s", grade->excuse);
