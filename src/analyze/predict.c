@@ -231,7 +231,7 @@ void predict_conclude(struct process *process, struct causes *causes) {
     struct prediction *prediction = process->prediction;
     if (!prediction)
         return;
-    g_autofree const struct step **latest = g_new(const struct step *, prediction->locks + 1);
+    const struct step **latest = g_new(const struct step *, prediction->locks + 1);
     g_autoptr(GPtrArray) behind = g_ptr_array_new();
     struct closure closure = {prediction, .latest = latest, .behind = behind,
                               .work_left = LEAST_WORK + WORK_PER_STEP * prediction->steps};
@@ -245,8 +245,9 @@ void predict_conclude(struct process *process, struct causes *causes) {
             continue;
         struct cause *cause = causes_count(causes, candidate->occurrence);
         if (!cause)
-            return;
+            break;
         cause->finding.witness = witness_of(process);
         race_describe(process, &cause->finding, handover, candidate->occurrence.found_at);
     }
+    g_free(latest);
 }

@@ -30,8 +30,8 @@ struct requests {
     bool has_forgotten;
 };
 
-static uint64_t index_of(enum role role, uint64_t first, uint64_t second) {
-    return hash_pair(hash_pair(role, first), second);
+static uint64_t index_of(enum role role, uint64_t subject, uint64_t detail) {
+    return hash_pair(hash_pair(role, subject), detail);
 }
 
 static const struct mark *find(const struct requests *requests, uint64_t index) {
