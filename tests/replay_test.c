@@ -320,6 +320,16 @@ Test(story, a_lost_update_returns_every_time_until_it_is_fixed) {
     }
 }
 
+Test(story, a_failure_remains_when_its_line_reads_more) {
+    const char *shop = build_shop(NULL);
+    record_a_failure(shop, NULL);
+    replay_the_failure("trace", shop, NULL);
+    const char *const *edits =
+        WORDS("int stock = 10;", "int stock = 10; volatile int zero;", "int left = stock;",
+              "int left = zero; left += stock;", "dawdle();", "zero = 0;");
+    assert_says(replay_rebuilt(edits).err, "the failure remains");
+}
+
 /* These two files were written by version 1, and must never be made anew. */
 Test(version_1, files_always_open) {
     const char *trace = source_path("tests/replay_programs/version-1.trace");

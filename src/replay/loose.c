@@ -20,6 +20,12 @@ enum {
     SPARE_YIELDS = 64
 };
 
+/* Other readings of the schedule, tried before a failure is called gone. */
+enum latitude {
+    LINGERS = 1, /* a line may now make more accesses, so a segment takes all that come in a row */
+    BY_LINE = 2  /* a line may have been edited, so it is known by its number */
+};
+
 /* A thread of the old schedule. Its steps count towards its next segment, in turn or out of it. */
 struct part {
     uint32_t live_id;
@@ -38,7 +44,7 @@ struct loose {
     guint *following;     /* by segment: the same thread's next */
 
     /* Of one run. */
-    bool by_line; /* a line is known by its number, since its text was not found */
+    unsigned latitude;
     struct analyzer *analyzer;
     struct addresses addresses;
     struct part *parts;
@@ -90,7 +96,7 @@ static bool is_same_step(const struct loose *loose, struct schedule_step old,
     if (!now)
         return old.site == live->site;
     struct schedule_place sought = *then;
-    sought.text_hash *= !loose->by_line;
+    sought.text_hash *= !(loose->latitude & BY_LINE);
     return places_match(&sought, now);
 }
 
@@ -107,7 +113,12 @@ static void count_step(struct loose *loose, const struct standing *taken) {
     part->steps++;
     part->yields += taken->kind == STEP_YIELD;
     part->times += segment->times && is_same_step(loose, segment->last, taken);
-    if (segment->times ? part->times == segment->times : part->steps == segment->steps)
+    const struct standing *next = stop_find(loose->driver.stop, taken->id);
+    if (loose->latitude & LINGERS && next &&
+        (next->kind == STEP_READ || next->kind == STEP_WRITE) &&
+        is_same_step(loose, segment->last, next))
+        return;
+    if (segment->times ? part->times >= segment->times : part->steps >= segment->steps)
         finish_segment(loose, part);
 }
 
@@ -279,11 +290,15 @@ static struct schedule *carry_over(struct loose *loose, char **obstacle, GError 
     bool remains = is_same_outcome(loose->old->outcome, driver->stop->outcome);
     struct schedule *schedule = driver_schedule(driver);
     *obstacle = g_steal_pointer(&loose->obstacle);
-    loose->by_line = loose->missed_a_line && !remains;
-    if (loose->by_line && run(loose, NULL, NULL) &&
-        is_same_outcome(loose->old->outcome, driver->stop->outcome)) {
-        schedule_free(schedule);
-        schedule = driver_schedule(driver);
+    unsigned most = LINGERS | (loose->missed_a_line ? BY_LINE : 0);
+    while (!remains && loose->latitude++ < most && run(loose, NULL, NULL)) {
+        remains = is_same_outcome(loose->old->outcome, driver->stop->outcome);
+        if (remains) {
+            schedule_free(schedule);
+            schedule = driver_schedule(driver);
+            g_free(*obstacle);
+            *obstacle = g_steal_pointer(&loose->obstacle);
+        }
     }
     return schedule;
 }

@@ -77,10 +77,10 @@ void locator_free(struct locator *locator) {
     g_free(locator);
 }
 
-/* Spacing is left out, so that reformatting changes nothing. */
+/* Spacing and a closing comment are left out, since they change nothing. */
 static uint32_t hash_line(const char *text) {
     g_autoptr(GString) bare = g_string_new(NULL);
-    for (; *text; text++)
+    for (; *text && !g_str_has_prefix(text, "//"); text++)
         if (!g_ascii_isspace(*text))
             g_string_append_c(bare, *text);
     return XXH32(bare->str, bare->len, 0) | 1;
