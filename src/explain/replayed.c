@@ -13,7 +13,7 @@ struct schedule *schedule_obtain(const char *path, struct session *session,
                                  const volatile sig_atomic_t *interrupted, GError **error) {
     if (schedule_is_file(path))
         return schedule_load(path, error);
-    struct script *script = script_load(path, error);
+    struct script *script = script_load(path, NULL, error);
     struct schedule *schedule = NULL;
     unsigned runs;
     if (script && compare_program(script->recorded->modules, session, error))
