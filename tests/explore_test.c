@@ -86,6 +86,13 @@ Test(explore, gives_each_run_the_same_input) {
     assert_status(result, 0);
 }
 
+Test(explore, lets_the_program_count_the_cores_that_we_were_given) {
+    const char *script = "test \"$(nproc)\" = \"$(\"$0\" explore --keep-going --runs=1 nproc 2>&1 "
+                         "| sed -n 's/.*exit code 0 *//p')\"";
+    struct result result = execute("sh", "-c", script, built_path("unravel"));
+    assert_status(result, 0);
+}
+
 Test(explore, sees_a_use_after_free) {
     const char *program =
         two_threads("int *_Atomic block;", "int *p = block; assert(!p || p[8] == 1)",

@@ -129,6 +129,10 @@ struct serial {
     _Atomic uint32_t turn;           /* a futex, on which the controller sleeps */
     _Atomic uint32_t runs_requested; /* a futex: the controller adds 1 to start a run */
 
+    /* Set before the server starts: the program is told that it may run on these. */
+    bool hides_pinning;
+    uint8_t cores[128];
+
     /* Set before a run. */
     uint64_t seed;
     uint64_t epoch;        /* CLOCK_REALTIME at virtual time 0, in nanoseconds */

@@ -100,6 +100,12 @@ bool serial_clock_call(struct thread *self, const struct syscall *call, uint64_t
         *result = sleep_on(self, (clockid_t)arguments[0], arguments[1] & TIMER_ABSTIME,
                            (void *)arguments[2], (void *)arguments[3], pc);
         return true;
+    case SYS_sched_getaffinity: /* or a program that we pinned would start a single worker */
+        *result = guest_syscall(call->number, arguments);
+        if (*result > 0 && process.serial->hides_pinning)
+            memcpy((void *)arguments[2], process.serial->cores,
+                   MIN((size_t)*result, sizeof process.serial->cores));
+        return true;
     case SYS_getrandom:
         *result = guest_syscall(call->number, arguments);
         if (*result > 0)

@@ -117,7 +117,7 @@ void profile_find_conflicts(struct profile *profile, const struct history *histo
         const struct step *step = history_step(history, i);
         if (step->thread >= count)
             continue;
-        actors[step->thread].clock[step->thread] = i + 1;
+        clocks[(size_t)step->thread * count + step->thread] = i + 1;
         if (step->kind == STEP_JOIN && step->object < count)
             follow(&scan, step->thread, step->object);
         else if (step->object && !is_structural(step->kind, 0))

@@ -209,8 +209,8 @@ static bool covers(const struct step *step, uint64_t address) {
            (step->kind == STEP_WAIT && address == step->detail);
 }
 
-static bool touches(const struct step *one, const struct step *other) {
-    return covers(one, other->object) || (other->kind == STEP_WAIT && covers(one, other->detail));
+static bool touches(const struct step *wide, const struct step *step) {
+    return covers(wide, step->object) || (step->kind == STEP_WAIT && covers(wide, step->detail));
 }
 
 static bool is_wrapped_with(const struct step *step, uint64_t detail) {

@@ -90,6 +90,11 @@ bool array_from_json(GArray *array, const json_t *json);
 
 struct step step_of(const struct standing *thread, enum wake wake);
 
+/* A sleep may be of no time at all. */
+static inline bool is_yield(uint8_t kind) {
+    return kind == STEP_YIELD || kind == STEP_SLEEP;
+}
+
 static inline bool is_plain_access(uint8_t kind) {
     return kind == STEP_READ || kind == STEP_WRITE;
 }

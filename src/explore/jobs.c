@@ -35,6 +35,7 @@ static void move_to_core(uint64_t job) {
         if (CPU_ISSET(core, &allowed) && job-- == 0)
             CPU_SET(core, &one);
     sched_setaffinity(0, sizeof one, &one);
+    sched_setaffinity(0, sizeof allowed, &allowed); /* the session pins us where we are */
 }
 
 static _Noreturn void work(struct search *search, uint64_t number, int file) {
@@ -120,7 +121,7 @@ bool search_all(struct search *search, GError **error) {
     if (search->scoreboard == MAP_FAILED)
         return fail_errno(error, "cannot start the jobs");
     search->scoreboard->last_run = UNBOUNDED;
-    g_autofree struct job *jobs = g_new0(struct job, search->options.jobs);
+    struct job *jobs = g_new0(struct job, search->options.jobs);
     uint64_t count = 0;
     bool started = true;
     for (; count < search->options.jobs; count++) {
@@ -141,5 +142,6 @@ bool search_all(struct search *search, GError **error) {
         json_decref(job->result);
         tally_clear(&job->tally);
     }
+    g_free(jobs);
     return gathered;
 }

@@ -35,7 +35,7 @@ static GArray *turns_of(const struct history *history) {
         const struct step *step = history_step(history, i);
         bool goes_on = last && last->key == step->key;
         if (!goes_on || step->wake != WAKE_PROCEED || step->choice) {
-            if (last && (goes_on || last->preempted || last->next_kind == STEP_YIELD)) {
+            if (last && (goes_on || last->preempted || is_yield(last->next_kind))) {
                 struct stint *turn = &g_array_index(turns, struct stint, turns->len - 1);
                 turn->until_kind = last->next_kind;
                 turn->until_site = last->next_site;

@@ -47,7 +47,7 @@ uint64_t moves_waited(const struct moves *moves, const struct standing *thread) 
 
 static bool is_spinning(const struct moves *moves, const struct standing *thread) {
     const struct pace *pace = pace_of(moves, thread);
-    if (thread->kind == STEP_YIELD)
+    if (is_yield(thread->kind))
         return pace->yielded_at == 1 + moves->changes - pace->own_changes;
     return pace->repeats >= REPEATS_OF_A_SPIN && pace->idle_since == moves->changes &&
            pace->site == thread->site && pace->object == thread->object;
@@ -134,7 +134,7 @@ bool moves_note(struct moves *moves, const struct standing *before, enum wake wa
         pace->own_changes++;
         return true;
     }
-    if (before->kind == STEP_YIELD)
+    if (is_yield(before->kind))
         pace->yielded_at = 1 + moves->changes - pace->own_changes;
     if (pace->idle_since != moves->changes)
         pace->idle_steps = pace->repeats = 0;
@@ -157,8 +157,8 @@ const struct move *moves_find(const struct moves *moves, const struct standing *
 }
 
 bool moves_would_preempt(const struct moves *moves, const struct standing *thread) {
-    return thread && thread->wakes & WAKE_PROCEED && thread->kind != STEP_YIELD &&
-           thread->kind != STEP_SLEEP && moves_find(moves, thread) && !is_spinning(moves, thread);
+    return thread && thread->wakes & WAKE_PROCEED && !is_yield(thread->kind) &&
+           moves_find(moves, thread) && !is_spinning(moves, thread);
 }
 
 const struct move *moves_longest_waiting(const struct moves *moves) {

@@ -133,7 +133,7 @@ static bool choose(struct run *run, const struct stop *stop, struct grant *grant
 static void note_progress(struct run *run, const struct step *step, bool changed, uint64_t steps) {
     if (changed)
         run->last_change = steps;
-    if (step->kind == STEP_YIELD || step->wake == WAKE_TIMEOUT) {
+    if (is_yield(step->kind) || step->wake == WAKE_TIMEOUT) {
         if (!run->pauses++)
             run->pausing_since = g_get_monotonic_time();
     } else if (changed && step->kind != STEP_LOCK && step->kind != STEP_UNLOCK &&

@@ -197,7 +197,7 @@ static void note_choice(struct strategy *strategy, const struct move *chosen,
         strategy->intended = 0;
     }
     strategy->steps++;
-    bool drops = thread->kind == STEP_YIELD;
+    bool drops = is_yield(thread->kind);
     for (int i = 0; i < PCT_CHANGES_MAX; i++)
         drops |= strategy->changes[i] == strategy->steps;
     if (drops)

@@ -80,7 +80,7 @@ static uint64_t appeal_of(const struct tree *tree, const struct branch *branch,
                           const struct stop *stop, const struct moves *moves) {
     if (branch->early || branch->kind == STEP_EXIT)
         return branch->early ? 1 : 2;
-    bool goes_on = branch->thread == tree->last_thread && branch->kind != STEP_YIELD;
+    bool goes_on = branch->thread == tree->last_thread && !is_yield(branch->kind);
     return 3 + (goes_on ? STARVATION_STEPS : moves_waited(moves, stop_find(stop, branch->thread)));
 }
 

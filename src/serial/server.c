@@ -79,6 +79,8 @@ static void pin(struct server *server) {
     CPU_SET(sched_getcpu(), &here);
     server->pinned = sched_getaffinity(0, sizeof here, &server->our_cores) == 0 &&
                      sched_setaffinity(0, sizeof here, &here) == 0;
+    server->control->hides_pinning = server->pinned;
+    memcpy(server->control->cores, &server->our_cores, sizeof server->control->cores);
 }
 
 static void prepare_child(void *data) {
