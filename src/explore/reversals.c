@@ -174,7 +174,7 @@ static void examine(struct order *order, uint32_t index, const struct step *step
 
 void tree_want_reversals(struct tree *tree, const struct history *history) {
     uint32_t threads = history->origins->len, length = MIN(history->steps->len, tree->nodes->len);
-    g_autofree uint32_t *clocks = g_new(uint32_t, ((size_t)length + 4) * threads + length);
+    uint32_t *clocks = g_new(uint32_t, ((size_t)length + 4) * threads + length);
     g_autoptr(GArray) races = g_array_new(false, false, sizeof(struct race));
     struct order order = {tree, history, threads, length, clocks, .races = races};
     order.latest = clock_of(&order, length + 1);
@@ -191,4 +191,5 @@ void tree_want_reversals(struct tree *tree, const struct history *history) {
     }
     for (guint i = 0; i < history->pending->len; i++)
         examine(&order, length, &g_array_index(history->pending, struct step, i));
+    g_free(clocks);
 }
