@@ -54,3 +54,23 @@ Test(annotations, helgrind_client_requests) {
     expect(compile(ANNOTATED, "-O2"), WORDS("helgrind"), 0);
     expect(compile(ANNOTATED, "-DNVALGRIND"), WORDS("helgrind"), 66);
 }
+
+/* A copy among the program's own sources is read like them, and its asm is not an atomic access. */
+Test(annotations, one_on_the_line_of_a_race_does_not_hide_it) {
+    write_file("annotate.h", read_file(source_path("include/unravel/annotate.h"), NULL));
+    const char *text = "#include <pthread.h>\n"
+                       "#include <stdlib.h>\n"
+                       "#include \"annotate.h\"\n"
+                       "static void *fill(void *row) {\n"
+                       "    unravel_name_object(row, \"row\"); ((int *)row)[1] = 1;\n"
+                       "    return NULL;\n"
+                       "}\n"
+                       "int main(void) {\n"
+                       "    pthread_t a, b;\n"
+                       "    void *row = malloc(256);\n"
+                       "    pthread_create(&a, NULL, fill, row);\n"
+                       "    pthread_create(&b, NULL, fill, row);\n"
+                       "    return pthread_join(a, NULL) + pthread_join(b, NULL);\n"
+                       "}\n";
+    assert_status(monitor(compile_text("row.c", text, "-O2")), 66);
+}

@@ -17,6 +17,12 @@ static bool is_builtin(const char *name) {
     return name_starts_with_any(name, prefixes);
 }
 
+/* These reach a monitor through asm, which touches none of the program's memory. */
+static bool is_annotation(const char *name) {
+    return strcmp(name, "unravel_send") == 0 ||
+           g_str_has_prefix(name, "VALGRIND_DO_CLIENT_REQUEST");
+}
+
 unsigned atomic_call_use(const char *name) {
     static const char *const families[] = {"atomic",
                                            "read_once",
@@ -76,7 +82,7 @@ static bool leads_to_atomic(struct view *view, struct tokens body, int depth) {
 static const struct definition *atomic_definition(struct view *view, const char *name, int depth) {
     void *known = NULL;
     if (g_hash_table_lookup_extended(view->atomics, name, NULL, &known) || depth > NESTING_LIMIT ||
-        is_builtin(name))
+        is_builtin(name) || is_annotation(name))
         return known;
     g_hash_table_insert(view->atomics, (char *)name, NULL); /* ends a recursive definition */
     for (unsigned i = 0; i < view->headers->len; i++) {
@@ -152,6 +158,8 @@ static const struct definition *replacement(struct expansion *expansion, struct 
         expansion->names++ > EXPANSION_LIMIT)
         return NULL;
     const char *name = tokens.at[index].text;
+    if (is_annotation(name))
+        return NULL;
     const struct definition *definition = atomic_definition(expansion->view, name, 0);
     if (!definition)
         definition = plain_macro(expansion->view, name);
