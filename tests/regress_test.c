@@ -55,3 +55,11 @@ Test(regress, lock_orders_parted_by_a_condition_are_a_note) {
     assert_status(result, 0);
     cr_assert(first_finding(result.report, "lock-order", "note"));
 }
+
+Test(regress, freeing_a_held_mutex_is_one_note) {
+    json_t *report = monitor(compile(PROGRAM("free_held_mutex.c"), "-O2")).report;
+    cr_assert_eq(count_findings(report, NULL, NULL), 1, "%s", report_text(report));
+    json_t *misuse = first_finding(report, "misuse", "note");
+    cr_assert(misuse && finding_has_function(misuse, "drop_held"), "%s", report_text(report));
+    cr_assert(strstr(report_text(report), "still held"));
+}

@@ -219,6 +219,8 @@ enum misuse {
     MISUSE_JOIN_SELF,
     MISUSE_DETACH_UNJOINABLE,
     MISUSE_DESTROYED, /* the object was used after its destruction */
+    MISUSE_DESTROYED_AGAIN,
+    MISUSE_FREED_HELD, /* its memory says that the thread which frees it holds it */
 };
 
 #endif

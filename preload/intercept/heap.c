@@ -27,6 +27,18 @@ ALWAYS_INLINE void *allocated(void *block, size_t size) {
     return block;
 }
 
+/* An address may be stale, so the analyzer confirms that the thread holds a mutex there. */
+ALWAYS_INLINE void check_held_mutexes(struct thread *self, uint64_t block, uint64_t room) {
+    for (unsigned i = 0; room >= sizeof(pthread_mutex_t) && i < RECENT_MUTEXES; i++) {
+        uint64_t mutex = self->recent_mutexes[i];
+        if (LIKELY(mutex - block > room - sizeof(pthread_mutex_t)) || !mutex)
+            continue;
+        self->recent_mutexes[i] = 0;
+        if (((const pthread_mutex_t *)mutex)->__data.__owner == self->tid)
+            log_event(self, EV_MISUSE, OBJECT_MUTEX, stack_context(self), mutex, MISUSE_FREED_HELD);
+    }
+}
+
 /* `size` is an expression of the arguments a to d. */
 #define ALLOCATOR(id, symbol, size)                                                \
     static allocating wrap_##id;                                                   \
@@ -43,6 +55,7 @@ ALWAYS_INLINE void *allocated(void *block, size_t size) {
         static struct site site;                                                     \
         heap_freeing(thread_at_full_level(), (uint64_t)block, room_of(block), &site, \
                      (uint64_t)wrap_##id);                                           \
+        check_held_mutexes(thread_at_full_level(), (uint64_t)block, room_of(block)); \
         if (UNLIKELY(process.serial) && &wrapper_##id == &wrapper_free)              \
             block = (void *)serial_hold_back((uint64_t)block, room_of(block));       \
         ((void (*)(void *, size_t, size_t))wrapper_##id.function)(block, b, c);      \

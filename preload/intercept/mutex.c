@@ -33,6 +33,7 @@ ALWAYS_INLINE int lock(pthread_mutex_t *mutex, struct deadline deadline, bool wa
                   MISUSE_DESTROYED);
     if (UNLIKELY(!self || mutex->__data.__kind == KIND_DESTROYED))
         return waits ? await(mutex, deadline) : attempt(mutex);
+    self->recent_mutexes[self->mutexes_tried++ % RECENT_MUTEXES] = (uint64_t)mutex;
     return acquire(self, mutex, mutex_flags(mutex), deadline,
                    (struct acquisition){attempt, waits ? await : NULL, EV_LOCK, mark});
 }
@@ -86,7 +87,10 @@ INTERCEPT(int, pthread_mutex_init, pthread_mutex_t *mutex, const pthread_mutexat
 
 INTERCEPT(int, pthread_mutex_destroy, pthread_mutex_t *mutex) {
     struct thread *self = synchronising_thread();
-    if (self && mutex->__data.__kind != KIND_DESTROYED)
+    if (self && mutex->__data.__kind == KIND_DESTROYED)
+        log_event(self, EV_MISUSE, OBJECT_MUTEX, CALLER_STACK(self), (uint64_t)mutex,
+                  MISUSE_DESTROYED_AGAIN);
+    else if (self)
         log_event(self, EV_DESTROY, mutex_flags(mutex) | mark(mutex), CALLER_STACK(self),
                   (uint64_t)mutex, 0);
     return REAL(pthread_mutex_destroy)(mutex);

@@ -14,6 +14,7 @@
 enum {
     CONTEXT_CACHE_BITS = 12,
     SIGNAL_NESTING = 64,
+    RECENT_MUTEXES = 4,
     FILTER_SHIFT = 24 /* cpu.filter is the moment, shifted by this */
 };
 
@@ -52,6 +53,8 @@ struct thread {
     uint32_t spinlocks_held;
     uint32_t locks_held, guarded_accesses; /* see shadow/guarded.h */
     uint32_t spare_lane, spare_lane_owner; /* those of the thread that this one joined last */
+    uint32_t mutexes_tried;
+    uint64_t recent_mutexes[RECENT_MUTEXES]; /* the ones that free() looks for in its block */
 
     void *(*start)(void *);
     void *start_argument;

@@ -131,6 +131,21 @@ void misuse_withdraw_end_holding(struct process *process, struct causes *causes,
     causes_withdraw(causes, FINDING_MISUSE, misuse_key(process, ended_holding, hold->stack));
 }
 
+/* Only a note: it does no harm unless another thread still wants the mutex. */
+static void on_freed_held(struct process *process, struct thread *thread,
+                          const struct event *event) {
+    const struct lock *lock = lock_find(process, event->object);
+    const struct hold *hold = lock ? hold_find(lock, thread) : NULL;
+    if (!hold)
+        return;
+    if (!map_find(&process->destroyed, event->object))
+        add_holder(process,
+                   report(process, thread, "release of memory with a mutex that is still held",
+                          SEVERITY_NOTE, "free", call_of(event)),
+                   hold);
+    locks_forget(process, event->object);
+}
+
 void misuse_on_event(struct process *process, struct thread *thread, const struct event *event) {
     static const struct {
         const char *action, *phrase;
@@ -139,7 +154,12 @@ void misuse_on_event(struct process *process, struct thread *thread, const struc
         [MISUSE_JOIN_SELF] = {"join", "join of a thread by itself"},
         [MISUSE_DETACH_UNJOINABLE] = {"detach", "detach of a thread that is not joinable"},
         [MISUSE_DESTROYED] = {"use", "use of an object after its destruction"},
+        [MISUSE_DESTROYED_AGAIN] = {"destroy", "destruction of a mutex that is already destroyed"},
     };
+    if (event->arg == MISUSE_FREED_HELD) {
+        on_freed_held(process, thread, event);
+        return;
+    }
     if (event->arg >= G_N_ELEMENTS(faults)) {
         note_damage(process->run);
         return;
