@@ -121,3 +121,13 @@ Test(children, are_observed_or_else_missed_however_they_start) {
     }
     cr_assert_not(report_is_complete(start_child(starter, "system", child)));
 }
+
+Test(limits, the_sync_level_makes_do_with_little_address_space) {
+    const char *binary = compile("tests/programs/misuse/unlock_by_non_owner.c", "-O2");
+    assert_status(
+        execute("prlimit", "--as=1000000000", built_path("unravel"), "record", "-o", "t", binary),
+        0);
+    json_t *report = unravel_json("analyze", "t").report;
+    cr_assert(report_is_complete(report) && first_finding(report, "misuse", "error"), "%s",
+              report_text(report));
+}

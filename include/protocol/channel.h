@@ -7,6 +7,8 @@
 #ifndef PROTOCOL_CHANNEL_H
 #define PROTOCOL_CHANNEL_H
 
+#include <stddef.h>
+
 #include "protocol/ring.h"
 
 #define CHANNEL_VARIABLE "UNRAVEL_CHANNEL"
@@ -27,6 +29,7 @@ struct channel {
     uint32_t level; /* enum level */
     int32_t collector_pid;
     char path[64];          /* the value for CHANNEL_VARIABLE */
+    uint32_t ring_count;    /* how many rings the collector has mapped, and so may be used */
     _Atomic uint32_t state; /* a futex */
 
     _Atomic uint32_t process_count;
@@ -47,5 +50,15 @@ struct channel {
     struct ring rings[CHANNEL_RINGS];
     _Alignas(4096) struct record slots[CHANNEL_RINGS][RING_SLOTS];
 };
+
+/* Under a limit on address space, an eighth of it goes to the rings. */
+static inline uint32_t channel_rings_within(uint64_t address_space) {
+    uint64_t rings = address_space / 8 / (RING_SLOTS * sizeof(struct record));
+    return rings < CHANNEL_RINGS ? (uint32_t)rings : CHANNEL_RINGS;
+}
+
+static inline size_t channel_bytes(uint32_t rings) {
+    return offsetof(struct channel, slots) + (size_t)rings * RING_SLOTS * sizeof(struct record);
+}
 
 #endif

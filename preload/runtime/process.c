@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "protocol/channel.h"
@@ -42,9 +43,11 @@ const char *environment_value(char *const *environment, const char *assignment) 
 
 /* Under a limit on address space, fewer rings are better than none. */
 static struct channel *map_channel(long fd) {
-    for (process.ring_count = CHANNEL_RINGS; process.ring_count >= 4; process.ring_count /= 4) {
-        size_t bytes =
-            offsetof(struct channel, slots) + process.ring_count * sizeof process.channel->slots[0];
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    SYS(getrlimit, RLIMIT_AS, &limit);
+    process.ring_count = channel_rings_within(limit.rlim_cur);
+    for (; process.ring_count >= 4; process.ring_count /= 4) {
+        size_t bytes = channel_bytes(process.ring_count);
         long channel = SYS(mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd);
         if (!system_failed(channel)) {
             SYS(madvise, channel, bytes, MADV_DONTDUMP);
@@ -137,6 +140,8 @@ uint32_t process_attach(char **environment) {
     if (!process.channel || process.channel->state != CHANNEL_READY)
         return 0;
     process.collector_pid = process.channel->collector_pid;
+    if (process.ring_count > process.channel->ring_count)
+        process.ring_count = process.channel->ring_count;
     remember_variables();
     log_become(log_open_process(0, process.pid));
     modules_announce();

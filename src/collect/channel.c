@@ -31,6 +31,16 @@ struct channel *channel_create(GError **error) {
     return channel_map(descriptor, error);
 }
 
+uint32_t channel_ring_count(void) {
+    static uint32_t count;
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    if (!count) {
+        getrlimit(RLIMIT_AS, &limit);
+        count = channel_rings_within(limit.rlim_cur);
+    }
+    return count;
+}
+
 struct channel *channel_map(int descriptor, GError **error) {
     struct stat status;
     if (fstat(descriptor, &status) != 0 || status.st_size != sizeof(struct channel)) {
@@ -38,15 +48,17 @@ struct channel *channel_map(int descriptor, GError **error) {
              descriptor);
         return NULL;
     }
-    struct channel *channel = mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE,
-                                   MAP_SHARED | MAP_NORESERVE, descriptor, 0);
+    size_t bytes = channel_bytes(channel_ring_count());
+    struct channel *channel =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, descriptor, 0);
     if (channel == MAP_FAILED) {
-        fail_errno(error, "cannot reserve %zu GiB of address space for events (see ulimit -v)",
-                   sizeof *channel >> 30);
+        fail_errno(error, "cannot reserve %zu MiB of address space for events (see ulimit -v)",
+                   bytes >> 20);
         return NULL;
     }
-    madvise(channel, sizeof *channel, MADV_DONTDUMP);
+    madvise(channel, bytes, MADV_DONTDUMP);
     channel->magic = CHANNEL_MAGIC;
+    channel->ring_count = channel_ring_count();
     channel->collector_pid = getpid();
     g_snprintf(channel->path, sizeof channel->path, "/proc/%d/fd/%d", getpid(), descriptor);
     return channel;

@@ -11,6 +11,9 @@
 struct channel *channel_create(GError **error);
 struct channel *channel_map(int descriptor, GError **error);
 
+/* How many rings this process maps of any channel. It never changes. */
+uint32_t channel_ring_count(void);
+
 void channel_open(struct channel *channel, enum level level);
 void channel_set_state(struct channel *channel, enum channel_state state);
 void channel_give_verdict(struct channel *channel, int status);

@@ -2,11 +2,13 @@
  * Invariant: an open ring belongs to one stream from its discovery until the stream frees it. */
 #include "collect/roster.h"
 
+#include "collect/channel.h"
+
 void roster_init(struct roster *roster, struct channel *channel, struct batch *batch) {
     *roster = (struct roster){
         .channel = channel,
         .batch = batch,
-        .cursors = g_new0(struct cursor, CHANNEL_RINGS),
+        .cursors = g_new0(struct cursor, channel_ring_count()),
         .streams = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)stream_free),
     };
 }
@@ -36,7 +38,8 @@ static struct stream *find_or_add(struct roster *roster, uint32_t number) {
 
 void roster_discover(struct roster *roster) {
     uint32_t limit = atomic_load(&roster->channel->ring_limit);
-    for (uint32_t index = 0; index < MIN(limit, CHANNEL_RINGS); index++) {
+    limit = MIN(limit, channel_ring_count());
+    for (uint32_t index = 0; index < limit; index++) {
         struct cursor *cursor = &roster->cursors[index];
         struct ring *ring = &roster->channel->rings[index];
         /* Pairs with the store that opens the ring: its identity is filled in. */
