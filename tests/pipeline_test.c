@@ -86,6 +86,16 @@ Test(stuck, ctrl_c_shows_who_waits_for_whom) {
     cr_assert(strstr(report_text(report), "waits for mutex left, which the main thread holds"));
 }
 
+Test(stuck, ctrl_c_shows_the_same_without_the_launcher) {
+    /* The pipe stays open until the report has been written. */
+    const char *script = "trap : INT; LD_PRELOAD=\"$0\" \"$1\" idle 2>&1 | (trap '' INT; cat)";
+    struct job job =
+        start_until_ready(WORDS("sh", "-c", script, built_path("libunravel.so"), program), NULL);
+    kill(-job.pid, SIGINT);
+    const char *text = job_finish(job).out;
+    cr_assert(strstr(text, "waits for mutex left, which the main thread holds"), "%s", text);
+}
+
 Test(stuck, a_thread_still_blocked_at_exit_is_a_note) {
     struct result result = monitor(program, "exit");
     assert_status(result, 0);

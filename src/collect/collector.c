@@ -143,7 +143,10 @@ static enum process_end how_it_ended(const struct collector *collector,
         *status = WTERMSIG(process->wait_status);
     else if (*status == 0 && collector->interrupted)
         *status = SIGINT;
-    if (*status == SIGINT)
+    /* With no launcher, a signal from outside is not ours to see. It is most often Ctrl-C. */
+    bool struck = *status == 0 && process == collector->first && collector->options.gives_verdict &&
+                  stream && !stream->execing;
+    if (*status == SIGINT || struck)
         return END_INTERRUPTED;
     return *status ? END_SIGNAL : END_UNKNOWN;
 }
