@@ -347,9 +347,11 @@ Test(processes, a_child_is_awaited_after_its_parent_has_gone) {
 }
 
 Test(processes, survivors_are_given_up_after_a_request_to_stop) {
-    produce_process(channel, 1, start_idle_process());
+    pid_t survivor = start_idle_process();
+    produce_process(channel, 1, survivor);
     collector_signal(collector, SIGINT, 0, false);
     finish();
+    kill_and_wait(survivor);
     cr_assert(strstr(nth(EV_UNOBSERVED, 0)->text, "still running"));
     cr_assert_eq(nth(EV_PROCESS_END, 1)->flags, END_INTERRUPTED);
 }
