@@ -212,6 +212,23 @@ Test(lock_order, a_dead_gate_still_gates) {
     expect_findings(0);
 }
 
+Test(lock_order, memory_follows_the_pairs_of_locks_and_not_the_calls_that_take_them) {
+    analyzer_limit_memory(script_analyzer, 16 << 20);
+    for (uint64_t outer = MANY; outer < MANY + 40; outer++) {
+        for (uint32_t calls = 0; calls < 100 * 100; calls++) {
+            at(1 + calls / 100);
+            lock(1, outer);
+            at(1 + calls % 100);
+            lock(1, A);
+            unlock(1, A);
+            unlock(1, outer);
+        }
+    }
+    expect_findings(0);
+    nest(2, A, MANY);
+    the_cycle(2);
+}
+
 Test(lock_order, the_ends_of_ten_thousand_held_locks) {
     enum { HELD = 10000 };
     for (uint64_t i = 0; i < HELD; i++)

@@ -1,7 +1,9 @@
 /* lock_order.c: records nested acquisitions in memory that follows the locks alive, not the run's
- * length. When the record has doubled, a sweep searches it and keeps, for the locks still alive,
- * the latest attempt in each nesting: whatever comes next and follows that one follows them all. */
+ * length. Once the record grows by half, a sweep searches it and keeps, for the locks still alive,
+ * the latest attempt at each sequence of them: what follows that one follows them all. */
 #include "analyze/lock_order.h"
+
+#include <malloc.h>
 
 #include "analyze/lock_cycles.h"
 #include "analyze/order.h"
@@ -88,32 +90,61 @@ static void add_attempt(struct process *process, struct attempt attempt) {
     g_array_append_val(order->attempts, attempt);
 }
 
-/* Carries the live locks of the old record over, with the nestings between them. */
+/* What a sweep knows of an old nesting. */
+struct survivor {
+    uint64_t locks; /* a key for its slot and its live locks with their modes; 0 if none lives */
+    uint32_t attempt, moved_to;
+    bool lost_gate, needed;
+};
+
+/* Of the attempts that hold and await the same locks in one slot, by whatever calls, only the
+ * latest survives. Any cycle through the others is among the same locks, and so has its cause. */
+static struct survivor *choose_survivors(const struct lock_order *old) {
+    struct survivor *survivors = g_new0(struct survivor, old->nestings->len);
+    for (uint32_t i = 1; i < old->nestings->len; i++) {
+        const struct nesting *nesting = nesting_at(old, i);
+        const struct survivor *parent = &survivors[nesting->parent];
+        bool alive = node_at(old, nesting->node)->lock;
+        uint64_t locks = hash_pair(parent->locks + nesting->flags,
+                                   (uint64_t)nesting->slot << 32 | nesting->node);
+        survivors[i] = (struct survivor){.locks = alive ? locks : parent->locks,
+                                         .lost_gate = !alive || parent->lost_gate};
+    }
+    struct table seen = {0};
+    for (uint32_t i = old->attempts->len; i-- > 1;) {
+        uint32_t index = attempt_at(old, i)->nesting;
+        const struct nesting *nesting = nesting_at(old, index);
+        if (!node_at(old, nesting->node)->lock || !survivors[nesting->parent].locks ||
+            map_insert(&seen, survivors[index].locks)->number++)
+            continue;
+        survivors[index].attempt = i;
+        for (; index && !survivors[index].needed; index = nesting_at(old, index)->parent)
+            survivors[index].needed = true;
+    }
+    table_clear(&seen);
+    return survivors;
+}
+
+/* Carries the surviving attempts over, with the live locks that they hold. */
 static void carry_over(struct process *process, const struct lock_order *old) {
     struct lock_order *order = process->lock_order;
-    uint32_t *moved_to = g_new0(uint32_t, old->nestings->len);
-    bool *lost_gate = g_new0(bool, old->nestings->len);
+    g_autofree struct survivor *survivors = choose_survivors(old);
     for (uint32_t i = 1; i < old->nestings->len; i++) {
+        struct survivor *survivor = &survivors[i];
         struct nesting nesting = *nesting_at(old, i);
         const struct lock_node *node = node_at(old, nesting.node);
-        lost_gate[i] = !node->lock || lost_gate[nesting.parent];
-        moved_to[i] = nesting.parent = moved_to[nesting.parent];
-        if (node->lock) {
-            nesting.node = node_of(order, node->lock, node->seen_at);
-            moved_to[i] = intern(order, nesting);
-        }
+        survivor->moved_to = nesting.parent = survivors[nesting.parent].moved_to;
+        if (!survivor->needed || !node->lock)
+            continue;
+        nesting.node = node_of(order, node->lock, node->seen_at);
+        survivor->moved_to = intern(order, nesting);
+        if (!survivor->attempt)
+            continue;
+        struct attempt attempt = *attempt_at(old, survivor->attempt);
+        attempt.lost_gate |= survivor->lost_gate;
+        attempt.nesting = survivor->moved_to;
+        add_attempt(process, attempt);
     }
-    for (uint32_t i = old->attempts->len; i-- > 1;) {
-        struct attempt attempt = *attempt_at(old, i);
-        bool alive = node_at(old, nesting_at(old, attempt.nesting)->node)->lock;
-        attempt.lost_gate |= lost_gate[attempt.nesting];
-        attempt.nesting = moved_to[attempt.nesting];
-        const struct nesting *nesting = nesting_at(order, attempt.nesting);
-        if (alive && nesting->parent && !nesting->attempt)
-            add_attempt(process, attempt);
-    }
-    g_free(lost_gate);
-    g_free(moved_to);
 }
 
 void lock_order_conclude(struct process *process) {
@@ -140,7 +171,9 @@ static void sweep(struct process *process) {
         lasting_clear(process, &attempt_at(&old, i)->order);
     free_record(&old);
     order->searched = order->attempts->len;
-    order->sweep_size = 2 * record_size(order) + SMALLEST_SWEEP;
+    order->sweep_size = record_size(order) / 2 * 3 + SMALLEST_SWEEP;
+    if (record_size(order) > SMALLEST_SWEEP) /* or the heap keeps the holes that the old one left */
+        malloc_trim(0);
     order->sweeps++;
 }
 
