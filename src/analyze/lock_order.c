@@ -128,7 +128,7 @@ static struct survivor *choose_survivors(const struct lock_order *old) {
 /* Carries the surviving attempts over, with the live locks that they hold. */
 static void carry_over(struct process *process, const struct lock_order *old) {
     struct lock_order *order = process->lock_order;
-    g_autofree struct survivor *survivors = choose_survivors(old);
+    struct survivor *survivors = choose_survivors(old);
     for (uint32_t i = 1; i < old->nestings->len; i++) {
         struct survivor *survivor = &survivors[i];
         struct nesting nesting = *nesting_at(old, i);
@@ -145,6 +145,7 @@ static void carry_over(struct process *process, const struct lock_order *old) {
         attempt.nesting = survivor->moved_to;
         add_attempt(process, attempt);
     }
+    g_free(survivors);
 }
 
 void lock_order_conclude(struct process *process) {
