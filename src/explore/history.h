@@ -11,6 +11,7 @@
 #define ELEMENT(array, type, index) ((type *)grown_to_hold(array, sizeof(type), index))
 
 static inline void *grown_to_hold(GArray *array, size_t size, guint index) {
+    g_assert(array);
     if (index >= array->len)
         g_array_set_size(array, index + 1);
     return array->data + index * size;

@@ -13,7 +13,7 @@ enum {
     RECENT_STEPS = 4,
     WEIGHT_OF_SYNC = 6,
     WEIGHT_OF_RACE = 8,
-    WEIGHT_OF_FIRST_ARRIVAL = 3,
+    WEIGHT_OF_FIRST_ARRIVAL = 5,
 
     PROMISE_FIRST = 2,   /* a thread is late */
     PROMISE_BETWEEN = 3, /* another comes between two of its steps */

@@ -48,7 +48,7 @@ static void plan_surw(struct strategy *strategy) {
 /* Each point gets its tries in proportion to its promise, the most promising first. One that a
  * thread comes to often has more to try. */
 static void plan_target(struct strategy *strategy, struct profile *profile) {
-    enum { JITTER = 1024, WEAR = 16, ARRIVALS_COUNTED = 8 };
+    enum { JITTER = 1024, WEAR = 16, ARRIVALS_COUNTED = 4 };
     struct dice *dice = strategy->dice;
     bool reverses = strategy->kind == STRATEGY_REVERSE;
     struct point *best = NULL;
@@ -70,7 +70,8 @@ static void plan_target(struct strategy *strategy, struct profile *profile) {
     unsigned attempt = best->tries[reverses]++ + (best->threads <= 1);
     strategy->target = *best;
     strategy->holds_all = attempt == 0 || (attempt > 1 && dice_one_in(dice, 3));
-    strategy->retraces = attempt > 0 && dice_one_in(dice, best->threads > 1 ? 3 : 2);
+    strategy->retraces =
+        best->threads > 1 ? attempt > 1 && dice_one_in(dice, 3) : dice_one_in(dice, 2);
     strategy->leads = !strategy->retraces && (attempt <= 1 || !dice_one_in(dice, 4));
     if (attempt <= 1 || dice_one_in(dice, 2))
         strategy->target.partner = 0; /* any step that conflicts */
@@ -240,6 +241,7 @@ const struct move *strategy_choose(struct strategy *strategy, const struct stop 
     if (!chosen && strategy->kind == STRATEGY_SURW)
         draw_intended(strategy, stop, moves, count);
     chosen = chosen ?: highest(strategy, moves, count, strategy->kind != STRATEGY_SURW);
+    g_assert(chosen);
     note_choice(strategy, chosen, moves, count);
     return chosen;
 }
