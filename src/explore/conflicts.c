@@ -15,7 +15,6 @@ struct use {
 };
 
 struct actor {
-    uint32_t *clock; /* over creations and joins alone */
     uint64_t locks, read_locks;
 };
 
@@ -24,9 +23,14 @@ struct scan {
     const struct history *history;
     struct actor *actors;
     uint32_t count;
+    uint32_t *clocks; /* a row for each thread, over creations and joins alone */
     struct table words, lock_bits;
     GPtrArray *memory;
 };
+
+static uint32_t *clock_of(const struct scan *scan, uint32_t thread) {
+    return scan->clocks + (size_t)thread * scan->count;
+}
 
 /* Only a thread that tries a lock can tell when it is unlocked. */
 static bool uses_conflict(const struct use *one, const struct use *other) {
@@ -50,7 +54,7 @@ static void use_word(struct scan *scan, uint64_t word, const struct use *use) {
             oldest = !oldest || old->time < oldest->time ? old : oldest;
         }
         if (old->thread != use->thread && old->bytes & use->bytes &&
-            old->time > scan->actors[use->thread].clock[old->thread] && uses_conflict(old, use))
+            old->time > clock_of(scan, use->thread)[old->thread] && uses_conflict(old, use))
             profile_note_conflict(scan->profile, old->point, use->point);
     }
     if (own || alike >= THREADS_PER_POINT)
@@ -99,8 +103,7 @@ static void follow_locks(struct scan *scan, const struct step *step) {
 
 static void follow(struct scan *scan, uint32_t later, uint32_t earlier) {
     for (uint32_t i = 0; i < scan->count; i++)
-        scan->actors[later].clock[i] =
-            MAX(scan->actors[later].clock[i], scan->actors[earlier].clock[i]);
+        clock_of(scan, later)[i] = MAX(clock_of(scan, later)[i], clock_of(scan, earlier)[i]);
 }
 
 void profile_find_conflicts(struct profile *profile, const struct history *history) {
@@ -108,16 +111,14 @@ void profile_find_conflicts(struct profile *profile, const struct history *histo
     g_autofree struct actor *actors = g_new0(struct actor, count);
     g_autofree uint32_t *clocks = g_new0(uint32_t, (size_t)count * count);
     g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    for (uint32_t i = 0; i < count; i++)
-        actors[i].clock = clocks + (size_t)i * count;
-    struct scan scan = {profile, history, actors, count, .memory = memory};
+    struct scan scan = {profile, history, actors, count, clocks, .memory = memory};
     for (uint32_t i = 0, born = 1; i < MIN(history->steps->len, CHOSEN_STEPS_MAX); i++) {
         for (; born < count && history_origin(history, born)->first_seen <= i; born++)
             follow(&scan, born, MIN(history_origin(history, born)->creator, born));
         const struct step *step = history_step(history, i);
         if (step->thread >= count)
             continue;
-        clocks[(size_t)step->thread * count + step->thread] = i + 1;
+        clock_of(&scan, step->thread)[step->thread] = i + 1;
         if (step->kind == STEP_JOIN && step->object < count)
             follow(&scan, step->thread, step->object);
         else if (step->object && !is_structural(step->kind, 0))
