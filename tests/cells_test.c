@@ -139,10 +139,14 @@ static void model(bool must_report[STEPS + 1]) {
     }
 }
 
-static bool really_race(int earlier, int later) {
+static bool conflict(int earlier, int later) {
     const struct step *a = &steps[earlier], *b = &steps[later];
     return earlier < later && MAX(a->at, b->at) < MIN(a->at + a->size, b->at + b->size) &&
-           (a->action == WRITE || b->action == WRITE) && !follows(&b->surely, earlier);
+           (a->action == WRITE || b->action == WRITE);
+}
+
+static bool really_race(int earlier, int later) {
+    return conflict(earlier, later) && !follows(&steps[later].surely, earlier);
 }
 
 static int step_of(const json_t *finding, size_t side) {
@@ -176,6 +180,11 @@ Test(cells, every_race_is_reported_and_nothing_else) {
             if (!finding_is(finding, "data-race", NULL))
                 continue;
             int earlier = step_of(finding, 0), later = step_of(finding, 1);
+            /* A predicted race is by definition one that this run's lock order hid. */
+            if (json_is_true(json_object_get(finding, "predicted"))) {
+                cr_assert(later <= STEPS && conflict(earlier, later), "seed %u", seed);
+                continue;
+            }
             cr_assert(later <= STEPS && really_race(earlier, later),
                       "seed %u: %d and %d do not race\n%s", seed, earlier, later,
                       script_until(later));

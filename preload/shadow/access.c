@@ -52,7 +52,8 @@ static struct change touch(struct thread *self, uint64_t word, struct access acc
         struct memo *memo = cell_transition(self, cell, relation, access);
         struct cell wanted = cell_after(self, cell, memo, access);
         if (LIKELY(memo->outcome < MUST_SHARE && cell_replace(place, cell, wanted))) {
-            if (memo->conflicts && (relation & CURRENT_IS_FOREIGN || !has_met_writes(cell, access)))
+            if (memo->conflicts && (relation & CURRENT_IS_FOREIGN || access.site->exact_runs ||
+                                    !has_met_writes(cell, access)))
                 log_conflicts(self, word, &access, cell, relation, memo);
             return (struct change){cell, wanted};
         }
