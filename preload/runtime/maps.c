@@ -6,9 +6,9 @@
 
 enum { BUFFER_BYTES = 16384 };
 
-static uint64_t parse_hex(char **text) {
+uint64_t parse_hex(char **text) {
     uint64_t value = 0;
-    for (char digit; (digit = *(*text)++) != ' ' && digit != '-';)
+    for (char digit; (digit = *(*text)++) >= '0';)
         value = value * 16 + (uint64_t)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
     return value;
 }

@@ -16,4 +16,7 @@ bool maps_each(void (*visit)(const struct mapping *mapping, void *context), void
 /* Finds the one that holds the address; its path is not kept. `end` is 0 if there is none. */
 bool maps_find(uint64_t address, struct mapping *found);
 
+/* Reads a number as /proc writes it, and passes the space, dash or line end after it. */
+uint64_t parse_hex(char **text);
+
 #endif

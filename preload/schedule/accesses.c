@@ -38,17 +38,6 @@ void serial_refresh_points(void) {
         refresh(point);
 }
 
-static __attribute__((noinline)) bool copy(struct thread *self, void *to, const void *from,
-                                           size_t bytes) {
-    volatile bool copied = false;
-    UNLESS_FAULTING(self) {
-        if (memcmp(to, from, bytes) != 0)
-            memcpy(to, from, bytes);
-        copied = true;
-    }
-    return copied;
-}
-
 void serial_access(struct thread *self, const struct point *point) {
     const struct operand *operand = &point->operand;
     struct step step = {.kind = is_locked(point)                ? STEP_ATOMIC
@@ -62,7 +51,7 @@ void serial_access(struct thread *self, const struct point *point) {
     self->serial.owes_drain |= point->form == FORM_FENCE;
     if (serial_unjoined == 1 || point->form == FORM_FENCE)
         return;
-    uint64_t loaded = 0;
+    uint64_t loaded = 0, now = 0;
     bool splits =
         step.kind == STEP_WRITE && operand->flags & ACCESS_UPDATE && step.size <= sizeof loaded;
     if (splits) {
@@ -70,13 +59,13 @@ void serial_access(struct thread *self, const struct point *point) {
         load.kind = STEP_READ;
         load.flags &= ACCESS_WORD;
         serial_step(self, load);
-        splits = copy(self, &loaded, (const void *)step.object, step.size);
+        splits = copy_safely(self, &loaded, (const void *)step.object, step.size);
     }
     serial_step(self, step);
     /* The instruction has yet to run. With what it "loaded" put back, it loses the same updates as
      * if others had come between its load and its store. */
-    if (splits)
-        copy(self, (void *)step.object, &loaded, step.size);
+    if (splits && copy_safely(self, &now, (const void *)step.object, step.size) && now != loaded)
+        copy_safely(self, (void *)step.object, &loaded, step.size);
     if (step.kind != STEP_ATOMIC)
         thread_advance(self);
 }

@@ -2,14 +2,14 @@
 
 #include <fcntl.h>
 
-static uint64_t field(const char *text, const char *end, const char *name) {
+#include "runtime/maps.h"
+
+static uint64_t field(char *text, const char *end, const char *name) {
     size_t length = strlen(name);
     while (text + length < end && memcmp(text, name, length) != 0)
         text++;
-    uint64_t value = 0;
-    for (text += length; text < end && *text != '\n'; text++)
-        value = value * 16 + (uint64_t)(*text <= '9' ? *text - '0' : *text - 'a' + 10);
-    return value;
+    text += length;
+    return text < end ? parse_hex(&text) : 0;
 }
 
 struct signal_sets signal_sets_of(const struct thread *thread) {
@@ -20,7 +20,7 @@ struct signal_sets signal_sets_of(const struct thread *thread) {
     memmove(path + strlen("/proc/self/task/"), first, strlen(first) + 1);
     char text[PAGE_BYTES] = "";
     long fd = SYS(open, path, O_RDONLY | O_CLOEXEC);
-    long length = SYS(read, fd, text, sizeof text);
+    long length = SYS(read, fd, text, sizeof text - 1);
     SYS(close, fd);
     const char *end = text + MAX(length, 0);
     return (struct signal_sets){field(text, end, "\nSigPnd:\t") | field(text, end, "\nShdPnd:\t"),

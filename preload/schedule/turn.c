@@ -20,11 +20,10 @@ uint64_t serial_calling_site(const struct thread *self) {
     return 0;
 }
 
-static __attribute__((noinline)) uint64_t value_at(struct thread *self, uint64_t address,
-                                                   uint32_t size) {
-    volatile uint64_t value = 0;
-    if (size <= sizeof value)
-        UNLESS_FAULTING(self) memcpy((void *)&value, (const void *)address, size);
+static uint64_t value_at(struct thread *self, uint64_t address, uint32_t size) {
+    uint64_t value = 0;
+    if (size && size <= sizeof value)
+        copy_safely(self, &value, (const void *)address, size);
     return value;
 }
 

@@ -60,6 +60,15 @@ __attribute__((noinline)) void set_recovering(struct thread *self, bool recoveri
     self->recovering = recovering;
 }
 
+bool copy_safely(struct thread *self, void *to, const void *from, size_t bytes) {
+    volatile bool copied = false;
+    UNLESS_FAULTING(self) {
+        memcpy(to, from, bytes);
+        copied = true;
+    }
+    return copied;
+}
+
 static void abandon_hook(struct thread *self) {
     __builtin_longjmp(self->recovery, 1);
 }
@@ -145,15 +154,6 @@ void signals_start(struct thread *self) {
         if (action->handler > (uint64_t)SIG_IGN || BIT_OF(number) & (FAULTS | BIT_OF(SIGABRT)))
             install(number, *action, NULL);
     }
-}
-
-static bool copy_safely(struct thread *self, void *to, const void *from, size_t bytes) {
-    volatile bool copied = false;
-    UNLESS_FAULTING(self) {
-        memcpy(to, from, bytes);
-        copied = true;
-    }
-    return copied;
 }
 
 long signals_set_action(struct thread *self, uint64_t number, uint64_t wanted, uint64_t previous) {

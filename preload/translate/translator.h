@@ -44,4 +44,7 @@ void set_recovering(struct thread *self, bool recovering);
     for (set_recovering(self, !__builtin_setjmp((self)->recovery)); (self)->recovering; \
          set_recovering(self, false))
 
+/* Returns false if either side faults. */
+bool copy_safely(struct thread *self, void *to, const void *from, size_t bytes);
+
 #endif
