@@ -1,8 +1,9 @@
 # libunravel.so. It runs between any two instructions of the program, so it leaves vector
 # registers alone, and it binds now, so that no call of its own enters the loader.
+# Sorting gathers the small variables on one page, since a fork copies each page that is written.
 PRELOAD_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Ipreload -Wall -Wextra -Wno-missing-field-initializers \
 	-fPIC -fvisibility=hidden -mgeneral-regs-only -fno-stack-protector -U_FORTIFY_SOURCE \
-	-fcf-protection=none -fno-strict-aliasing -ftls-model=initial-exec -fno-lto
+	-fcf-protection=none -fno-strict-aliasing -ftls-model=initial-exec -fno-lto -fdata-sections
 PRELOAD_SOURCES := $(wildcard preload/*/*.c preload/*/*.S)
 PRELOAD_OBJECTS := $(PRELOAD_SOURCES:%=$(BUILD)/%.o)
 
@@ -16,6 +17,6 @@ $(PRELOAD_OBJECTS): $(BUILD)/%.o: % preload/library.mk
 $(BUILD)/libunravel.so: $(PRELOAD_OBJECTS) preload/exports.map preload/sections.ld
 	$(CC) -shared $(LDFLAGS) -o $@ $(PRELOAD_OBJECTS) -lZydis -Wl,-z,initfirst,-z,now,-z,defs \
 		-Wl,-z,noexecstack,-z,nodelete,--build-id,-soname,libunravel.so \
-		-Wl,--version-script=preload/exports.map,-T,preload/sections.ld
+		-Wl,--sort-section=alignment,--version-script=preload/exports.map,-T,preload/sections.ld
 
 -include $(PRELOAD_OBJECTS:.o=.d)

@@ -79,11 +79,11 @@ struct thread {
     _Atomic uint32_t in_use; /* cleared by the thread's very last instruction but one */
     struct unwind_cache *unwind_cache;
     struct growth context_growth;
-    struct {
+    struct shadow_caches caches;
+    _Alignas(PAGE_BYTES) struct {
         uint64_t key;
         uint32_t context;
     } context_cache[1 << CONTEXT_CACHE_BITS];
-    struct shadow_caches caches;
 };
 
 extern struct lock thread_lock;

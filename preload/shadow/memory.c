@@ -91,13 +91,17 @@ void shadow_start(void) {
 }
 
 void shadow_thread_start(struct thread *self) {
+    /* A cache is read before it is written, which on a fresh page would fault twice. */
+    __atomic_fetch_or(&self->context_cache[0].key, 0, __ATOMIC_RELAXED);
+    __atomic_fetch_or((char *)self->caches.memo + PAGE_BYTES - 1, 0, __ATOMIC_RELAXED);
     self->shadow.salt = hash_mix(hash_mix(1, process.number), self->id);
 }
 
 void shadow_after_fork(struct thread *self) {
     self->shadow = (struct shadow_thread){0};
     shadow_thread_start(self);
-    memset(self->caches.reader_pages, 0, sizeof self->caches.reader_pages);
+    if (readers_exist())
+        memset(self->caches.reader_pages, 0, sizeof self->caches.reader_pages);
 }
 
 static void check_unshadowed(const struct mapping *mapping, void *context) {
@@ -130,14 +134,16 @@ static void each_stretch(struct range range, void (*visit)(struct range, bool, v
         uint64_t pages = MIN((range.end - at + span - 1) / span, RESIDENCY_BATCH);
         if (SYS(mincore, cell_of(at), pages * PAGE_BYTES, resident) < 0)
             memset(resident, 0, pages);
-        for (uint64_t page = 0; page < pages; page++) {
+        for (uint64_t page = 0, step; page < pages; page += step) {
+            bool eight_absent = page + 8 <= pages && !*(const uint64_t *)&resident[page];
+            step = eight_absent ? 8 : 1;
             if ((resident[page] & 1) != present) {
                 if (stretch.end > stretch.start)
                     visit(stretch, present, context);
                 stretch.start = stretch.end;
                 present = !present;
             }
-            at += span;
+            at += step * span;
             stretch.end = MIN(at, range.end);
         }
     }
@@ -148,8 +154,10 @@ static void clear_cells(struct range range) {
     for (uint64_t word = round_down(range.start, WORD_BYTES); word < range.end;
          word += WORD_BYTES) {
         struct cell *place = cell_of(word);
-        if (LIKELY(cell_is_plain(cell_peek(place)))) {
-            *place = (struct cell){0};
+        struct cell cell = cell_peek(place);
+        if (LIKELY(cell_is_plain(cell))) {
+            if (cell.state | cell.history) /* or the store would give a blank page memory */
+                *place = (struct cell){0};
             continue;
         }
         shared_forget(word, cell_lock(place));

@@ -16,16 +16,20 @@ struct reader_page {
 struct lock readers_lock;
 static struct reader_page *_Atomic *pages; /* a list for each page of the program's memory */
 
-static int64_t pages_left;
+static int64_t pages_used, pages_allowed;
 
 void readers_start(void) {
     struct sysinfo machine = {0};
     SYS(sysinfo, &machine);
-    pages_left = (int64_t)(machine.totalram * machine.mem_unit / 4 / PAGE_BYTES);
+    pages_allowed = (int64_t)(machine.totalram * machine.mem_unit / 4 / PAGE_BYTES);
     size_t bytes = (SHADOW_ADDRESS_MASK / PAGE_BYTES + 1) * sizeof *pages;
     pages = reserve_memory(bytes);
     SYS(madvise, pages, bytes, MADV_WIPEONFORK);
     SYS(madvise, pages, bytes, MADV_DONTDUMP);
+}
+
+bool readers_exist(void) {
+    return pages_used > 0;
 }
 
 static struct reader_page *_Atomic *list_of(uint64_t address) {
@@ -55,12 +59,12 @@ _Atomic uint64_t *readers_find_page(uint64_t address, uint64_t lane) {
     struct reader_page *page = find(address, lane);
     if (page)
         return page->slots;
-    if (UNLIKELY(pages_left <= 0))
+    if (UNLIKELY(pages_used >= pages_allowed))
         return overflow_page(lane);
     lock_take(&readers_lock);
     page = find(address, lane);
     if (!page) {
-        pages_left--;
+        pages_used++;
         page = arena_allocate(sizeof *page);
         *page = (struct reader_page){*list_of(address), lane, arena_allocate(PAGE_BYTES)};
         *list_of(address) = page;

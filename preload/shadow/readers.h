@@ -15,6 +15,8 @@
 enum { SLOT_SEEN_SHIFT = 8, SLOT_STEP_SHIFT = 16, SLOT_SHAPE_SHIFT = 40 };
 
 void readers_start(void);
+/* Whether any thread has ever had a page of them. */
+bool readers_exist(void);
 
 _Atomic uint64_t *readers_find_page(uint64_t address, uint64_t lane);
 

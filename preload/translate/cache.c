@@ -248,7 +248,7 @@ const uint8_t *cache_link(struct exit *exit, struct target target) {
 }
 
 void cache_note_waiting(struct exit *exit) {
-    if (exit->kind == EXIT_LINK || exit->kind == EXIT_SYSCALL)
+    if (exit->kind == EXIT_LINK || exit->kind == EXIT_SYSCALL || exit->kind == EXIT_STACK_SWITCH)
         ARRAY_PUSH(waiting_exits, waiting_count) = (uint32_t)(uint64_t)exit;
 }
 
