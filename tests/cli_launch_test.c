@@ -72,7 +72,8 @@ static struct job start_preloaded(const char *options, const char *action) {
 static json_t *await_report(size_t findings) {
     for (;; g_usleep(5000)) {
         json_t *report = json_load_file(scratch_path("report"), 0, NULL);
-        if (report && count_findings(report, NULL, "error") == findings)
+        if (report && report_is_complete(report) &&
+            count_findings(report, NULL, "error") == findings)
             return report;
     }
 }

@@ -29,6 +29,7 @@ Test(usage, mistakes_get_one_line_and_a_suggestion) {
     assert_refused(unravel("./server"), 125, "did you mean unravel run ./server?");
     assert_refused(unravel("run", "--fromat=json", "true"), 125, "did you mean --format?");
     assert_refused(unravel("run", "--level=full", "true"), 125, "unknown option --level\n");
+    assert_refused(unravel("run", "-report=x", "true"), 125, "-report; did you mean --report?");
     assert_refused(unravel("run", "-x", "true"), 125, "unknown option -x");
     assert_refused(unravel("run", "--report"), 125, "--report needs a value");
     assert_refused(unravel("run", "--strict=1", "true"), 125, "--strict takes no value");
@@ -38,7 +39,9 @@ Test(usage, mistakes_get_one_line_and_a_suggestion) {
     assert_refused(unravel("dump", "--kind=lock,unlokc", "x"), 125, "did you mean unlock?");
     assert_refused(unravel("dump", "--since=nan", "x"), 125, "seconds");
     assert_refused(unravel("run"), 125, "needs a program");
-    assert_refused(unravel("info", "a", "b"), 125, "one trace");
+    assert_refused(unravel("info", "a", "b"), 125, "one file");
+    assert_refused(unravel("analyze", source_path("tests/replay_programs/version-1.schedule")), 125,
+                   "is a schedule");
     assert_refused(unravel("collect"), 125, "not by hand");
     assert_refused(unravel("\033[2J\n\xff"), 125, "'\\x1b[2J\\x0a\\xff'");
 }
@@ -46,12 +49,15 @@ Test(usage, mistakes_get_one_line_and_a_suggestion) {
 Test(usage, every_command_has_help_with_an_example) {
     struct result overview = unravel("--help");
     assert_status(overview, 0);
-    for (const char *const *name = WORDS("run", "record", "analyze", "info", "dump"); *name;
-         name++) {
+    char **rows =
+        g_regex_split_simple("^  ([a-z]+)  +[A-Z].*$", overview.out, G_REGEX_MULTILINE, 0);
+    const char *reference = read_file(source_path("docs/reference.md"), NULL);
+    cr_assert_geq(g_strv_length(rows), 2 * 11);
+    for (char **name = rows + 1; *name; name += 2) {
         struct result help = unravel(*name, "--help");
         assert_status(help, 0);
         cr_assert(strstr(help.out, g_strconcat("Example:\n  unravel ", *name, NULL)));
-        cr_assert(strstr(overview.out, g_strconcat("\n  ", *name, NULL)));
+        cr_assert(strstr(reference, g_strconcat("`unravel ", *name, NULL)), "%s", *name);
     }
     cr_assert(g_regex_match_simple("^unravel [0-9.]+$", unravel("--version").out, 0, 0));
 }
@@ -94,6 +100,8 @@ Test(refusals, bad_files_stop_the_program_from_starting) {
     assert_refused(unravel("record", "-o", "/dev/full", "echo", "ran"), 125, "No space");
     assert_refused(unravel("run", "--suppressions=absent", "echo", "ran"), 125, "absent");
     assert_refused(unravel("run", "--report=x", "-o", "x", "echo", "ran"), 125, "both");
+    write_file("known", "{\"findings\": []}");
+    assert_refused(unravel("run", "--baseline=known", "--report=known", "true"), 125, "an input");
     const char *script = write_executable("script", "#!/bin/sh\necho ran\n");
     assert_refused(unravel("record", "-o", "script", script), 125, "also an input");
     cr_assert(g_str_has_prefix(read_file(script, NULL), "#!"));

@@ -101,7 +101,7 @@ Test(suppress, a_bad_line_is_named) {
 
 Test(suppress, a_baseline_leaves_only_new_errors) {
     cr_assert(g_file_set_contents("before.json", written(NULL, REPORT_JSON), -1, NULL));
-    struct baseline *baseline = baseline_load("before.json", NULL);
+    struct baseline *baseline = baseline_load(WORDS("before.json"), NULL);
     struct report_options options = {.baseline = baseline};
     cr_expect_eq(error_count(options), 0);
     cr_expect_str_eq(written(&options, REPORT_TEXT),
@@ -113,10 +113,10 @@ Test(suppress, a_baseline_leaves_only_new_errors) {
 }
 
 Test(suppress, a_baseline_must_be_a_report) {
-    shell("echo '{\"findings\": [{}]}' >other.json; echo 'race:a' >text");
-    for (const char *const *path = WORDS("other.json", "text", "missing", "."); *path; path++) {
+    shell("echo '{\"findings\": [{}]}' >other.json; echo 'race:a' >text; mkdir empty");
+    for (const char *const *path = WORDS("other.json", "text", "missing", "empty"); *path; path++) {
         g_autoptr(GError) error = NULL;
-        cr_assert_null(baseline_load(*path, &error));
+        cr_assert_null(baseline_load(WORDS(*path), &error));
         cr_expect(g_str_has_prefix(error->message, *path));
     }
 }

@@ -24,7 +24,7 @@ void code_start(void) {
                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1) != start) {
         start -= (long)MEBIBYTES(64);
         if (start <= 0)
-            give_up("cannot map executable memory for translated code below 2 GiB");
+            give_up("cannot map executable memory for translated code below 2 GiB (see ulimit -v)");
     }
     first = cursor = (uint8_t *)start;
     for (int area = 0; area < AREA_COUNT; area++) {

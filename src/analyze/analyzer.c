@@ -4,6 +4,7 @@
 #include "analyze/analyzer.h"
 
 #include <malloc.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "analyze/deadlock.h"
@@ -45,7 +46,10 @@ struct analyzer *analyzer_new(void) {
     struct analyzer *analyzer = g_new0(struct analyzer, 1);
     analyzed_run_init(&analyzer->run);
     analyzer->memory_at_start = memory_in_use();
-    analyzer->memory_limit = (size_t)sysconf(_SC_PHYS_PAGES) / 2 * (size_t)sysconf(_SC_PAGESIZE);
+    struct rlimit space = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &space);
+    size_t machine = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    analyzer->memory_limit = MIN(machine / 2, space.rlim_cur / 3);
     return analyzer;
 }
 

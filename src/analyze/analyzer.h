@@ -10,7 +10,7 @@ struct analyzer *analyzer_new(void);
 void analyzer_free(struct analyzer *analyzer);
 
 /* Once the heap has grown by this much, the remaining events go unobserved. The default is half of
- * the machine's memory. */
+ * the machine's memory, or a third of ulimit -v. */
 void analyzer_limit_memory(struct analyzer *analyzer, size_t bytes);
 
 /* A race is known by its two instructions. After this its first few pairs of whole stacks are

@@ -4,11 +4,12 @@
 
 #include "cli/options.h"
 
-enum { EXIT_FINDINGS = 66, EXIT_NOT_EXECUTABLE = 126, EXIT_NOT_FOUND = 127 };
+enum { EXIT_FINDINGS = 66, EXIT_NOT_EXECUTABLE = 126, EXIT_NOT_FOUND = 127, EXIT_BY_SIGNAL = 128 };
 
 enum operands {
     TAKES_PROGRAM,
     TAKES_TRACE,
+    TAKES_TRACE_OR_SCHEDULE,
     TAKES_FILE, /* and perhaps a program */
     TAKES_FILE_AND_PROGRAM,
     TAKES_REPORTS,
@@ -22,6 +23,7 @@ struct command {
     const char *usage; /* of the operands, if not the usual for their kind */
     enum operands operands;
     unsigned option_groups;
+    bool streams_output;
     /* Returns the exit status. */
     int (*main)(const struct options *options);
 };

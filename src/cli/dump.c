@@ -120,7 +120,8 @@ const struct command dump_command = {
     .name = "dump",
     .summary = "Print the events of a trace, or the turns of a schedule, one to a line.",
     .example = "unravel dump --thread=2 --kind=lock,unlock --since=1.5 unravel.trace",
-    .operands = TAKES_TRACE,
+    .operands = TAKES_TRACE_OR_SCHEDULE,
     .option_groups = OPTIONS_FILTER,
+    .streams_output = true,
     .main = dump_trace,
 };

@@ -132,7 +132,6 @@ const struct command explain_command = {
     .name = "explain",
     .summary = "Show the order in a schedule or a trace, and say why it failed.",
     .example = "unravel explain failing.schedule -- ./test",
-    .usage = "FILE [-- PROGRAM [ARGUMENT...]]",
     .operands = TAKES_FILE,
     .option_groups = OPTIONS_EXPLAIN,
     .main = explain,

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "cli/command.h"
 #include "cli/launch.h"
 #include "cli/message.h"
@@ -22,8 +23,7 @@ enum {
     SAMPLED_STEPS = 5000000,
     SAMPLED_EARLY_WAKES = 3,
     EXHAUSTIVE_STEPS = 20000,
-    JOBS_MAX = 1024,
-    PROGRESS_US = 200000
+    JOBS_MAX = 1024
 };
 
 struct exploring {
@@ -32,8 +32,9 @@ struct exploring {
     struct search search;
     struct failure failure;
     GBytes *input;
-    char *path; /* of the schedule */
-    int64_t began, shown_at;
+    struct output
+        schedule; /* created only for a failure, so that a clean search spares an old one */
+    int64_t began;
 };
 
 static volatile sig_atomic_t stop;
@@ -88,14 +89,9 @@ static bool stops_at_race(void *context, const struct analysis *analysis) {
 }
 
 static void show_progress(void *context, uint64_t runs, uint64_t failing_runs) {
-    struct exploring *exploring = context;
-    int64_t now = g_get_monotonic_time();
-    if (now - MAX(exploring->shown_at, exploring->began) < PROGRESS_US)
-        return;
-    exploring->shown_at = now;
-    double seconds = (double)(now - exploring->began) / G_USEC_PER_SEC;
-    fprintf(stderr, "\r\033[Kunravel: %" PRIu64 " runs in %.0f s, %" PRIu64 " failing", runs,
-            seconds, failing_runs);
+    const struct exploring *exploring = context;
+    progress_show("%" PRIu64 " runs in %" PRId64 " s, %" PRIu64 " failing", runs,
+                  (g_get_monotonic_time() - exploring->began) / G_USEC_PER_SEC, failing_runs);
 }
 
 static uint64_t given_or(struct selection selection, uint64_t otherwise) {
@@ -155,22 +151,7 @@ static struct search_options search_options_of(struct exploring *exploring) {
         .open_session = open_session,
         .lift_stop = lift_stop,
         .stops_at = given->stops_at_race ? stops_at_race : NULL,
-        .show_progress = isatty(STDERR_FILENO) ? show_progress : NULL};
-}
-
-/* The file is created only for a failure, so that a search that finds none spares an old one. */
-static bool check_output(struct exploring *exploring, GError **error) {
-    if (!exploring->options->output)
-        return true;
-    const char *path = exploring->path = output_name(exploring->options->output, getpid());
-    g_autofree char *folder = g_path_get_dirname(path);
-    if (is_same_regular_file(path, exploring->reporter.path))
-        return fail(error, "%s cannot be both the schedule and the report", path);
-    if (g_file_test(path, G_FILE_TEST_IS_DIR))
-        return fail(error, "cannot write the schedule to %s: it is a folder", path);
-    if (access(path, W_OK) != 0 && (errno != ENOENT || access(folder, W_OK | X_OK) != 0))
-        return fail_errno(error, "cannot write the schedule to %s", path);
-    return output_spares_inputs(path, exploring->options, error);
+        .show_progress = show_progress};
 }
 
 static bool search_and_study(struct exploring *exploring, GError **error) {
@@ -181,10 +162,10 @@ static bool search_and_study(struct exploring *exploring, GError **error) {
     exploring->began = g_get_monotonic_time();
     bool searched = search_all(&exploring->search, error);
     lift_stop(NULL);
-    if (exploring->shown_at)
-        fputs("\r\033[K", stderr);
-    return searched && (!exploring->search.failure ||
-                        failure_study(&exploring->failure, &exploring->search, error));
+    if (searched && exploring->search.failure)
+        searched = failure_study(&exploring->failure, &exploring->search, error);
+    progress_clear();
+    return searched;
 }
 
 static void show_output(GBytes *output, FILE *stream) {
@@ -230,12 +211,12 @@ static bool write_report(struct exploring *exploring, GError **error) {
 
     json_t *exploration = tally_to_json(&search->tally);
     if (search->failure)
-        json_object_update_new(exploration, json_pack("{so si si si so?}", "schedule",
-                                                      json_text(exploring->path), "preemptions",
-                                                      exploring->failure.preemptions, "early_wakes",
-                                                      exploring->failure.early_wakes, "stale_loads",
-                                                      exploring->failure.stale_loads, "repair",
-                                                      failure_repair_json(&exploring->failure)));
+        json_object_update_new(
+            exploration,
+            json_pack("{so si si si so?}", "schedule", json_text(exploring->schedule.path),
+                      "preemptions", exploring->failure.preemptions, "early_wakes",
+                      exploring->failure.early_wakes, "stale_loads", exploring->failure.stale_loads,
+                      "repair", failure_repair_json(&exploring->failure)));
     struct report *report = reporter_build(&exploring->reporter, &analysis);
     report->exploration = exploration;
     bool written = reporter_write_report(&exploring->reporter, report, error);
@@ -243,19 +224,10 @@ static bool write_report(struct exploring *exploring, GError **error) {
     return written;
 }
 
-static bool save_schedule(struct exploring *exploring, GError **error) {
-    if (!exploring->path) {
-        int descriptor = output_create(&exploring->path, "schedule");
-        if (descriptor < 0)
-            return fail_errno(error, "cannot write the schedule to %s", exploring->path);
-        close(descriptor);
-    }
-    return schedule_save(exploring->failure.schedule, exploring->path, error);
-}
-
 static void say_how_to_replay(const struct exploring *exploring) {
     const struct failure *failure = &exploring->failure;
-    g_autofree char *command = serial_replay_command(exploring->path, exploring->options->operands);
+    g_autofree char *command =
+        command_line("replay", exploring->schedule.path, exploring->options->operands);
     say("saved a schedule with %u preemption%s; replay it%s with: %s", failure->preemptions,
         plural(failure->preemptions),
         g_bytes_get_size(exploring->input) ? ", on the same input," : "", command);
@@ -267,7 +239,7 @@ static int conclude(struct exploring *exploring) {
     bool is_text = options->format == REPORT_TEXT, failed = exploring->search.failure;
     GError *unsaved = NULL, *error = NULL;
     if (failed) {
-        save_schedule(exploring, &unsaved);
+        output_save_schedule(&exploring->schedule, exploring->failure.schedule, &unsaved);
         show_output(exploring->failure.out, stdout);
         if (is_text || options->report)
             show_output(exploring->failure.err, stderr);
@@ -288,7 +260,9 @@ static int explore(const struct options *options) {
     int status;
     if (check_options(options, &error) &&
         reporter_open(&exploring.reporter, options, stderr, getpid(), &error) &&
-        check_output(&exploring, &error) && (exploring.input = serial_read_input(&error))) {
+        output_name(&exploring.schedule, OUTPUT_SCHEDULE, options, getpid(),
+                    exploring.reporter.file.path, &error) &&
+        (exploring.input = serial_read_input(&error))) {
         struct search_options searching = search_options_of(&exploring);
         search_init(&exploring.search, &searching, exploring.reporter.analyzer);
         status = search_and_study(&exploring, &error) ? conclude(&exploring) : complain(error);
@@ -298,7 +272,7 @@ static int explore(const struct options *options) {
         status = complain(error);
     }
     g_bytes_unref(exploring.input);
-    g_free(exploring.path);
+    g_free(exploring.schedule.path);
     reporter_clear(&exploring.reporter);
     return status;
 }

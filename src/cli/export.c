@@ -29,5 +29,6 @@ const struct command export_command = {
     .example = "unravel export --format=perfetto unravel.trace > trace.json",
     .operands = TAKES_TRACE,
     .option_groups = OPTIONS_EXPORT,
+    .streams_output = true,
     .main = export,
 };

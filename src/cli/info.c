@@ -115,6 +115,6 @@ const struct command info_command = {
     .name = "info",
     .summary = "Summarise a trace or a schedule: its level, size and modules.",
     .example = "unravel info unravel.trace",
-    .operands = TAKES_TRACE,
+    .operands = TAKES_TRACE_OR_SCHEDULE,
     .main = info,
 };

@@ -1,11 +1,14 @@
 /* main.c: finds the subcommand, checks its arguments and runs it. */
 #include <fcntl.h>
+#include <jansson.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "base/version.h"
 #include "cli/command.h"
 #include "cli/message.h"
+#include "schedule/schedule.h"
 
 static const struct command *const commands[] = {
     &run_command,   &record_command,  &replay_command, &explore_command,
@@ -28,31 +31,38 @@ static void print_overview(FILE *out) {
         run_command.example);
 }
 
+static const struct {
+    const char *usage, *noun;
+} operand_forms[] = {
+    [TAKES_PROGRAM] = {"[--] PROGRAM [ARGUMENT...]", "a program"},
+    [TAKES_TRACE] = {"TRACE", "a trace"},
+    [TAKES_TRACE_OR_SCHEDULE] = {"FILE", "a trace or a schedule"},
+    [TAKES_FILE] = {"FILE [-- PROGRAM [ARGUMENT...]]", "a trace or a schedule"},
+    [TAKES_FILE_AND_PROGRAM] = {"FILE -- PROGRAM [ARGUMENT...]", "a trace or a schedule"},
+    [TAKES_REPORTS] = {"REPORT...", "reports"},
+};
+
 static int print_help(const struct command *command) {
     printf("Usage: unravel %s [OPTION...] %s\n%s\n\nOptions:\n", command->name,
-           command->usage                                ? command->usage
-           : command->operands == TAKES_PROGRAM          ? "[--] PROGRAM [ARGUMENT...]"
-           : command->operands == TAKES_FILE_AND_PROGRAM ? "FILE -- PROGRAM [ARGUMENT...]"
-           : command->operands == TAKES_REPORTS          ? "REPORT..."
-                                                         : "TRACE",
-           command->summary);
+           command->usage ?: operand_forms[command->operands].usage, command->summary);
     options_print_help(command->option_groups);
     printf("\nExample:\n  %s\n", command->example);
     return finish_output(0);
 }
 
 static bool check_operands(const struct command *command, char **operands, GError **error) {
+    enum operands takes = command->operands;
     if (!operands[0])
-        return fail(error, "%s needs %s, as in: %s", command->name,
-                    command->operands == TAKES_PROGRAM   ? "a program"
-                    : command->operands == TAKES_REPORTS ? "reports"
-                                                         : "a trace",
+        return fail(error, "%s needs %s, as in: %s", command->name, operand_forms[takes].noun,
                     command->example);
-    if (command->operands == TAKES_FILE_AND_PROGRAM && !operands[1])
+    if (takes == TAKES_FILE_AND_PROGRAM && !operands[1])
         return fail(error, "%s needs a file and the program, which no file names, as in: %s",
                     command->name, command->example);
-    if (command->operands == TAKES_TRACE && operands[1])
-        return fail(error, "%s takes one trace, but '%s' follows it", command->name, operands[1]);
+    if ((takes == TAKES_TRACE || takes == TAKES_TRACE_OR_SCHEDULE) && operands[1])
+        return fail(error, "%s takes one file, but '%s' follows it", command->name, operands[1]);
+    if (takes == TAKES_TRACE && schedule_is_file(operands[0]))
+        return fail(error, "%s needs a trace, and %s is a schedule, which replay and explain take",
+                    command->name, operands[0]);
     return true;
 }
 
@@ -67,6 +77,9 @@ static int run(const struct command *command, int argc, char **argv) {
         (command->operands == TAKES_FILE || command->operands == TAKES_FILE_AND_PROGRAM) &&
         options.operands[0])
         options.program = options.operands + 1;
+    /* Output that comes as the work goes on would be mixed up with the progress. */
+    if (!command->streams_output || g_file_test("/dev/stdout", G_FILE_TEST_IS_REGULAR))
+        progress_allow();
     int status;
     if (parsed && options.help)
         status = print_help(command);
@@ -103,7 +116,23 @@ static void occupy_standard_descriptors(void) {
         close(descriptor);
 }
 
+/* GLib gives up when it gets no memory or no thread, and would end us with a trap. */
+static GLogWriterOutput write_log(GLogLevelFlags level, const GLogField *fields, gsize count,
+                                  void *context) {
+    if (!(level & G_LOG_LEVEL_ERROR))
+        return g_log_writer_default(level, fields, count, context);
+    const char *cause = "";
+    for (gsize i = 0; i < count; i++)
+        if (g_str_equal(fields[i].key, "MESSAGE"))
+            cause = fields[i].value;
+    fprintf(stderr, "unravel: out of memory or threads (see ulimit -v and -u): %s\n", cause);
+    _exit(EXIT_CANNOT_MONITOR);
+}
+
 int main(int argc, char **argv) {
+    g_log_set_writer_func(write_log, NULL, NULL);
+    /* jansson would leave out of a report whatever it had no memory for. */
+    json_set_alloc_funcs(g_malloc, g_free);
     occupy_standard_descriptors();
     if (argc < 2) {
         print_overview(stderr);

@@ -48,9 +48,8 @@ static bool write_merged(const struct options *options, const json_t *report, GE
     FILE *out = options->report ? fopen(options->report, "we") : stdout;
     if (!out)
         return fail_errno(error, "cannot write the report to %s", options->report);
-    g_autofree char *text = options->format == REPORT_TEXT ? as_text(report) : NULL;
-    bool written = text ? fputs(text, out) >= 0
-                        : json_dumpf(report, out, JSON_INDENT(2)) == 0 && fputc('\n', out) >= 0;
+    g_autofree char *text = options->format == REPORT_TEXT ? as_text(report) : json_as_text(report);
+    bool written = fputs(text, out) >= 0;
     written &= (options->report ? fclose(out) : fflush(out)) == 0;
     return written || fail_errno(error, "cannot write the report");
 }

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/inert.h"
+#include "base/progress.h"
 
 enum { LONGEST_WORD = 32 };
 
@@ -14,6 +15,7 @@ void say(const char *format, ...) {
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     g_autofree char *line = inert_text(text, strlen(text));
+    progress_clear();
     fprintf(stderr, "unravel: %s\n", line);
 }
 
@@ -36,6 +38,24 @@ int trace_status(const char *path, const struct trace_summary *trace) {
         return 0;
     say("%s could be read only up to byte %" G_GUINT64_FORMAT, path, trace->bytes);
     return EXIT_CANNOT_MONITOR;
+}
+
+static void append_word(GString *line, const char *word) {
+    static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "+,-./:=_";
+    g_autofree char *quoted = *word && !word[strspn(word, plain)] ? NULL : g_shell_quote(word);
+    g_string_append_printf(line, " %s", quoted ? quoted : word);
+}
+
+char *command_line(const char *command, const char *path, char *const *program) {
+    GString *line = g_string_new("unravel");
+    g_autofree char *file = g_strconcat(path[0] == '-' ? "./" : "", path, NULL);
+    append_word(line, command);
+    append_word(line, file);
+    if (program)
+        append_word(line, "--");
+    for (; program && *program; program++)
+        append_word(line, *program);
+    return g_string_free(line, false);
 }
 
 /* Insertions, deletions, replacements and swaps of neighbours. */

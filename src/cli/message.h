@@ -19,6 +19,9 @@ int finish_output(int status);
 /* 0 for a trace that was read to its end. For any other, says so and returns 125. */
 int trace_status(const char *path, const struct trace_summary *trace);
 
+/* "unravel COMMAND FILE [-- PROGRAM...]", quoted for a shell. The caller frees it. */
+char *command_line(const char *command, const char *path, char *const *program);
+
 /* Adds "; did you mean ...?" to the error if one of the `known` words (NULL-terminated) is close.
  */
 void suggest(GError **error, const char *word, const char *prefix, const char *const *known);

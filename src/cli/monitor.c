@@ -7,11 +7,9 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "cli/command.h"
 #include "cli/message.h"
-#include "cli/output.h"
 #include "cli/signals.h"
-
-enum { EXIT_BY_SIGNAL = 128 };
 
 static void consume(void *context, const struct event *events, size_t count) {
     const struct monitor *monitor = context;
@@ -32,21 +30,15 @@ static bool is_stuck(void *context, uint32_t process, GArray *tids) {
 
 static bool open_trace(struct monitor *monitor, enum level level, GError **error) {
     const struct options *options = monitor->options;
-    if (options->output) {
-        monitor->trace_path = output_name(options->output, monitor->pid);
-        if (!output_spares_inputs(monitor->trace_path, options, error))
-            return false;
-        if (is_same_regular_file(monitor->trace_path, monitor->reporter.path))
-            return fail(error, "%s cannot be both the trace and the report", monitor->trace_path);
-    }
-    int descriptor = output_create(&monitor->trace_path, "trace");
+    struct output *trace = &monitor->trace;
+    if (!output_name(trace, OUTPUT_TRACE, options, monitor->pid, monitor->reporter.file.path,
+                     error))
+        return false;
+    int descriptor = output_open(trace, error);
     if (descriptor < 0)
-        set_errno_error(error);
-    else
-        monitor->writer = trace_writer_new(descriptor, level, options->max_size, error);
-    if (!monitor->writer)
-        g_prefix_error(error, "cannot write the trace to %s: ", monitor->trace_path);
-    return monitor->writer != NULL;
+        return false;
+    monitor->writer = trace_writer_new(descriptor, level, options->max_size, error);
+    return monitor->writer || output_abandon(trace, error);
 }
 
 /* Each process of the run takes a descriptor. */
@@ -118,13 +110,13 @@ static int report(struct monitor *monitor) {
 static int close_trace(struct monitor *monitor, int status) {
     GError *error = NULL;
     if (!trace_writer_close(g_steal_pointer(&monitor->writer), &error)) {
-        g_prefix_error(&error, "the trace %s is incomplete: ", monitor->trace_path);
+        g_prefix_error(&error, "the trace %s is incomplete: ", monitor->trace.path);
         return complain(error);
     }
     bool would_spoil_report = monitor->options->format != REPORT_TEXT && !monitor->options->report;
     if (!would_spoil_report && collector_outcome(monitor->collector)->attached) {
-        g_autofree char *quoted = g_shell_quote(monitor->trace_path);
-        say("the trace is saved; read it with: unravel analyze %s", quoted);
+        g_autofree char *command = command_line("analyze", monitor->trace.path, NULL);
+        say("the trace is saved; read it with: %s", command);
     }
     return status;
 }
@@ -139,7 +131,7 @@ int monitor_follow(struct monitor *monitor) {
         if (monitor->writer)
             trace_writer_flush(monitor->writer);
         collector_release(collector, report(monitor));
-        if (monitor->reporter.path)
+        if (monitor->reporter.file.path)
             let_go_of(STDERR_FILENO);
     }
     while (!collector_is_done(collector))
@@ -147,6 +139,7 @@ int monitor_follow(struct monitor *monitor) {
     int status = report(monitor);
     if (monitor->writer)
         status = close_trace(monitor, status);
+    reporter_close_file(&monitor->reporter);
     if (monitor->job == MONITOR_COLLECT && !early_verdict)
         collector_release(collector, status);
     return status;
@@ -161,6 +154,6 @@ void monitor_clear(struct monitor *monitor) {
                 &(struct event){.kind = EV_UNOBSERVED, .size = sizeof text - 1, .text = text}, 1);
         trace_writer_close(monitor->writer, NULL);
     }
-    g_free(monitor->trace_path);
+    g_free(monitor->trace.path);
     reporter_clear(&monitor->reporter);
 }

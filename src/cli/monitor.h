@@ -22,7 +22,7 @@ struct monitor {
 
     struct reporter reporter; /* has no analyzer for MONITOR_RECORD */
     struct trace_writer *writer;
-    char *trace_path;
+    struct output trace;
     struct collector *collector;
 };
 

@@ -211,8 +211,8 @@ static const struct option_row {
      "write the report to FILE; %p stands for the pid"},
     {"suppressions", 0, OPTIONS_REPORT, "FILE", read_paths, FIELD(suppressions),
      "hide the findings that match a rule in FILE; may be repeated"},
-    {"baseline", 0, OPTIONS_REPORT, "REPORT", read_path, FIELD(baseline),
-     "do not fail for the findings in an earlier JSON report"},
+    {"baseline", 0, OPTIONS_REPORT, "REPORT", read_paths, FIELD(baselines),
+     "pass the findings of a JSON report, or a folder of them; may be repeated"},
     {"symbols", 0, OPTIONS_REPORT | OPTIONS_EXPORT | OPTIONS_EXPLAIN | OPTIONS_LAB, "DIR",
      read_paths, FIELD(symbols), "also look in DIR for binaries and debug files; may be repeated"},
     {"strict", 0, OPTIONS_REPORT | OPTIONS_MERGE, NULL, read_flag, FIELD(strict),
@@ -249,26 +249,36 @@ static const struct option_row *row_of(int code, unsigned groups) {
     return NULL;
 }
 
-/* Says why getopt_long() refused an option, given the last argument that it finished with. */
-static bool refuse(const char *argument, unsigned groups, GError **error) {
+/* The word that holds an unknown letter may be a long option with a dash too few. */
+static const char *find_one_dash_word(char *const *argv) {
+    for (argv++; *argv; argv++)
+        if ((*argv)[0] == '-' && (*argv)[1] == (char)optopt && (*argv)[2])
+            return *argv;
+    return NULL;
+}
+
+/* Says why getopt_long() refused an option. */
+static bool refuse(char *const *argv, unsigned groups, GError **error) {
     const struct option_row *row = row_of(optopt, groups);
     if (row)
         return fail(error, "--%s %s", row->name, row->value ? "needs a value" : "takes no value");
-    if (optopt)
+    const char *word = optopt ? find_one_dash_word(argv) : argv[optind - 1];
+    if (!word)
         return fail(error, "unknown option -%c", optopt);
     const char *names[ROW_COUNT + 1] = {0}, **next = names;
     for (row = rows; row < rows + ROW_COUNT; row++)
         if (applies(row, groups))
             *next++ = row->name;
-    g_autofree char *name = g_strndup(argument + 2, strcspn(argument + 2, "="));
-    fail(error, "unknown option --%s", name);
-    suggest(error, name, "--", names);
+    g_autofree char *name = g_strndup(word, strcspn(word, "="));
+    fail(error, "unknown option %s", name);
+    suggest(error, name + strspn(name, "-"), "--", names);
     return false;
 }
 
 bool options_parse(struct options *options, unsigned groups, bool stop_at_operand, int argc,
                    char **argv, GError **error) {
     *options = (struct options){.suppressions = g_ptr_array_new_null_terminated(1, NULL, true),
+                                .baselines = g_ptr_array_new_null_terminated(1, NULL, true),
                                 .symbols = g_ptr_array_new_null_terminated(1, NULL, true),
                                 .gdb_arguments = g_ptr_array_new_null_terminated(1, NULL, true),
                                 .exit_code = EXIT_FINDINGS,
@@ -287,7 +297,7 @@ bool options_parse(struct options *options, unsigned groups, bool stop_at_operan
     for (int code; (code = getopt_long(argc, argv, letters->str, longs, NULL)) != -1;) {
         const struct option_row *row = row_of(code, groups);
         if (!row)
-            return refuse(argv[optind - 1], groups, error);
+            return refuse(argv, groups, error);
         if (!row->read((char *)options + row->field, optarg, error)) {
             g_prefix_error(error, "--%s: ", row->name);
             return false;
@@ -299,6 +309,7 @@ bool options_parse(struct options *options, unsigned groups, bool stop_at_operan
 
 void options_clear(struct options *options) {
     g_clear_pointer(&options->suppressions, g_ptr_array_unref);
+    g_clear_pointer(&options->baselines, g_ptr_array_unref);
     g_clear_pointer(&options->symbols, g_ptr_array_unref);
     g_clear_pointer(&options->gdb_arguments, g_ptr_array_unref);
 }

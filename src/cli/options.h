@@ -48,8 +48,7 @@ struct options {
 
     enum report_format format;
     const char *report;
-    GPtrArray *suppressions, *symbols; /* paths, NULL-terminated */
-    const char *baseline;
+    GPtrArray *suppressions, *baselines, *symbols; /* paths, NULL-terminated */
     bool strict;
     int exit_code;
 

@@ -9,41 +9,33 @@
 #include "cli/serial.h"
 #include "replay/preempt.h"
 
-/* Creates the file before the run, so that a mistake shows before any work is done. */
-static bool create_output(const struct options *options, char **path, GError **error) {
-    *path = options->output ? output_name(options->output, getpid()) : NULL;
-    if (*path && !output_spares_inputs(*path, options, error))
-        return false;
-    int descriptor = output_create(path, "schedule");
-    if (descriptor < 0)
-        return fail_errno(error, "cannot write the schedule to %s", *path);
-    close(descriptor);
-    return true;
+static struct schedule *run_serially(const struct options *options, GError **error) {
+    struct session_options running = {.interrupted = serial_catch_interrupts()};
+    struct session *session = launch_session(options->operands, running, error);
+    uint64_t seed = options->seed.active ? options->seed.value : g_random_int();
+    struct schedule *schedule =
+        session ? preempt_run(session, seed, serial_epoch(), running.interrupted, error) : NULL;
+    session_close(session);
+    return schedule;
 }
 
 static int record_serially(const struct options *options) {
     GError *error = NULL;
-    g_autofree char *path = NULL;
-    struct session_options running = {.interrupted = serial_catch_interrupts()};
-    struct session *session = launch_session(options->operands, running, &error);
-    uint64_t seed = options->seed.active ? options->seed.value : g_random_int();
-    struct schedule *schedule =
-        session && create_output(options, &path, &error)
-            ? preempt_run(session, seed, serial_epoch(), running.interrupted, &error)
-            : NULL;
-    session_close(session);
-    if (!schedule)
-        return complain(error);
-    struct schedule_outcome outcome = schedule->outcome;
-    bool saved = schedule_save(schedule, path, &error);
+    struct output file;
+    struct schedule *schedule = output_name(&file, OUTPUT_SCHEDULE, options, getpid(), NULL, &error)
+                                    ? run_serially(options, &error)
+                                    : NULL;
+    bool saved = schedule && output_save_schedule(&file, schedule, &error);
+    int status = saved ? serial_status(schedule->outcome) : complain(error);
+    if (saved) {
+        g_autofree char *command = command_line("replay", file.path, options->operands);
+        if (schedule->outcome.end == SCHEDULE_DEADLOCK)
+            say("the program was ended, since none of its threads could ever go on");
+        say("the schedule is saved; replay it with: %s", command);
+    }
     schedule_free(schedule);
-    if (!saved)
-        return complain(error);
-    g_autofree char *command = serial_replay_command(path, options->operands);
-    if (outcome.end == SCHEDULE_DEADLOCK)
-        say("the program was ended, since none of its threads could ever go on");
-    say("the schedule is saved; replay it with: %s", command);
-    return serial_status(outcome);
+    g_free(file.path);
+    return status;
 }
 
 static bool check_options(const struct options *options, GError **error) {

@@ -30,6 +30,7 @@ struct replay {
     unsigned patience_ms;
     struct reporter reporter;
     struct schedule *schedule;
+    struct output output;
     struct landmark landmark;
     char *verdict; /* said last, or NULL */
 };
@@ -118,10 +119,11 @@ static bool obtain_schedule(struct replay *replay, GError **error) {
     return replay->schedule && (!replay->options->loose || carry_over(replay, error));
 }
 
-static bool save(const struct replay *replay, const char *path, GError **error) {
-    if (!schedule_save(replay->schedule, path, error))
+static bool save(struct replay *replay, GError **error) {
+    if (!output_save_schedule(&replay->output, replay->schedule, error))
         return false;
-    g_autofree char *command = serial_replay_command(path, replay->options->program);
+    g_autofree char *command =
+        command_line("replay", replay->output.path, replay->options->program);
     if (replay->options->format == REPORT_TEXT || replay->options->report)
         say("the exact schedule is saved; replay it with: %s", command);
     return true;
@@ -219,7 +221,7 @@ static bool show(struct replay *replay, int *status, GError **error) {
     return shown;
 }
 
-static bool check_options(const struct replay *replay, const char *output, GError **error) {
+static bool check_options(struct replay *replay, GError **error) {
     const struct options *options = replay->options;
     if (!options->gdb && (options->step.active || options->finding || options->gdb_arguments->len))
         return fail(error, "--step, --finding and --gdb-arg need --gdb");
@@ -228,9 +230,8 @@ static bool check_options(const struct replay *replay, const char *output, GErro
     g_autofree char *gdb = options->gdb ? g_find_program_in_path("gdb") : NULL;
     if (options->gdb && !gdb)
         return fail(error, "--gdb: gdb is not installed, or not in PATH");
-    if (is_same_regular_file(output, replay->reporter.path))
-        return fail(error, "%s cannot be both the schedule and the report", output);
-    return !output || output_spares_inputs(output, options, error);
+    return output_name(&replay->output, OUTPUT_SCHEDULE, options, getpid(),
+                       replay->reporter.file.path, error);
 }
 
 static int replay_file(const struct options *options) {
@@ -240,12 +241,11 @@ static int replay_file(const struct options *options) {
                             .patience_ms = CLAMP(patience_ms, 1, UINT_MAX)};
     replay.running.patience_ms = replay.patience_ms;
     replay.running.interrupted = serial_catch_interrupts();
-    g_autofree char *output = options->output ? output_name(options->output, getpid()) : NULL;
     GError *error = NULL;
     int status = 0;
     bool replayed = reporter_open(&replay.reporter, options, stderr, getpid(), &error) &&
-                    check_options(&replay, output, &error) && obtain_schedule(&replay, &error) &&
-                    (!output || save(&replay, output, &error)) &&
+                    check_options(&replay, &error) && obtain_schedule(&replay, &error) &&
+                    (!options->output || save(&replay, &error)) &&
                     (!options->finding || find_landmark(&replay, &error)) &&
                     show(&replay, &status, &error);
     if (!replayed && *replay.running.interrupted) {
@@ -257,6 +257,7 @@ static int replay_file(const struct options *options) {
     g_clear_pointer(&replay.landmark.sites, g_array_unref);
     g_clear_pointer(&replay.running.input, g_bytes_unref);
     g_free(replay.verdict);
+    g_free(replay.output.path);
     return replayed ? status : complain(error);
 }
 

@@ -1,11 +1,16 @@
 /* reporter.c: the way from events to a written report, shared by every command that reports. */
 #include "cli/reporter.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "cli/output.h"
+#include "base/progress.h"
 #include "export/timeline.h"
+#include "protocol/channel.h"
+#include "report/model.h"
+
+enum { SPARE_DESCRIPTORS = 2 };
 
 static bool load_inputs(struct reporter *reporter, GError **error) {
     const struct options *options = reporter->options;
@@ -17,7 +22,8 @@ static bool load_inputs(struct reporter *reporter, GError **error) {
     for (guint i = 0; i < options->symbols->len; i++)
         if (!g_file_test(options->symbols->pdata[i], G_FILE_TEST_IS_DIR))
             return fail(error, "--symbols: %s is not a folder", (char *)options->symbols->pdata[i]);
-    return !options->baseline || (reporter->baseline = baseline_load(options->baseline, error));
+    const char *const *baselines = (const char *const *)options->baselines->pdata;
+    return !*baselines || (reporter->baseline = baseline_load(baselines, error));
 }
 
 /* Opening /dev/stdout anew would empty a file that the shell has redirected it to. */
@@ -25,20 +31,49 @@ static bool is_shared_with_program(const char *path) {
     return is_same_regular_file(path, "/dev/stdout") || is_same_regular_file(path, "/dev/stderr");
 }
 
+static bool put(struct reporter *reporter, const struct report *report, GError **error) {
+    if (reporter->rewrites && ftruncate(fileno(reporter->out), 0) == 0)
+        rewind(reporter->out);
+    if (report_write(report, reporter->options->format, reporter->out, error))
+        return true;
+    if (reporter->rewrites)
+        return output_abandon(&reporter->file, error);
+    g_prefix_error(error, "cannot write the report%s%s: ", reporter->file.path ? " to " : "",
+                   reporter->file.path ?: "");
+    return false;
+}
+
+/* If we are killed, an empty file would read as a run with no findings. */
+static bool put_stand_in(struct reporter *reporter, GError **error) {
+    struct report *report = report_blank(NULL);
+    g_ptr_array_add(report->unobserved,
+                    g_strdup("unravel is still running, or ended before it could report."));
+    bool written = put(reporter, report, error);
+    report_free(report);
+    return written;
+}
+
+static bool open_file(struct reporter *reporter, pid_t pid, GError **error) {
+    struct output *file = &reporter->file;
+    if (!output_name(file, OUTPUT_REPORT, reporter->options, pid, NULL, error))
+        return false;
+    if (is_shared_with_program(file->path)) {
+        reporter->out = fopen(file->path, "ae");
+        return reporter->out || fail_errno(error, "cannot write the report to %s", file->path);
+    }
+    int descriptor = output_open(file, error);
+    if (descriptor < 0)
+        return false;
+    reporter->out = fdopen(descriptor, "w");
+    reporter->rewrites = g_file_test(file->path, G_FILE_TEST_IS_REGULAR);
+    return !reporter->rewrites || put_stand_in(reporter, error);
+}
+
 bool reporter_open(struct reporter *reporter, const struct options *options, FILE *default_out,
                    pid_t pid, GError **error) {
-    *reporter = (struct reporter){.options = options, .out = default_out};
-    if (!load_inputs(reporter, error))
+    *reporter = (struct reporter){.options = options, .out = options->report ? NULL : default_out};
+    if (!load_inputs(reporter, error) || (options->report && !open_file(reporter, pid, error)))
         return false;
-    if (options->report) {
-        reporter->path = output_name(options->report, pid);
-        if (!output_spares_inputs(reporter->path, options, error))
-            return false;
-        reporter->appends = is_shared_with_program(reporter->path);
-        reporter->out = fopen(reporter->path, reporter->appends ? "ae" : "we");
-        if (!reporter->out)
-            return fail_errno(error, "cannot write the report to %s", reporter->path);
-    }
     reporter->analyzer = analyzer_new();
     analyzer_predict(reporter->analyzer);
     if (options->format == REPORT_HTML)
@@ -48,10 +83,14 @@ bool reporter_open(struct reporter *reporter, const struct options *options, FIL
     return true;
 }
 
+void reporter_close_file(struct reporter *reporter) {
+    if (reporter->file.path)
+        g_clear_pointer(&reporter->out, fclose);
+}
+
 void reporter_clear(struct reporter *reporter) {
-    if (reporter->path && reporter->out)
-        fclose(reporter->out);
-    g_free(reporter->path);
+    reporter_close_file(reporter);
+    g_free(reporter->file.path);
     suppressions_free(reporter->suppressions);
     baseline_free(reporter->baseline);
     g_clear_pointer(&reporter->timeline, timeline_free);
@@ -71,25 +110,41 @@ struct report *reporter_build(const struct reporter *reporter, const struct anal
 bool reporter_write(struct reporter *reporter, GError **error) {
     const struct analysis *analysis = analyzer_conclude(reporter->analyzer);
     size_t to_report = 1 + analysis->findings->len + analysis->unobserved->len;
-    if (reporter->reported && reporter->path && !reporter->appends &&
-        ftruncate(fileno(reporter->out), 0) == 0)
-        rewind(reporter->out);
-    else if (reporter->reported == to_report)
+    if (!reporter->rewrites && reporter->reported == to_report)
         return true;
     reporter->reported = to_report;
     return reporter_write_report(reporter, reporter_build(reporter, analysis), error);
 }
 
+/* A report keeps its binaries open, and takes one that it cannot open for stripped, which makes
+ * notes of errors. If a few descriptors are still free, none was lacking. */
+static bool had_enough_descriptors(void) {
+    int spares[SPARE_DESCRIPTORS];
+    for (size_t i = 0; i < SPARE_DESCRIPTORS; i++)
+        spares[i] = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    for (size_t i = 0; i < SPARE_DESCRIPTORS && spares[i] >= 0; i++)
+        close(spares[i]);
+    return spares[SPARE_DESCRIPTORS - 1] >= 0;
+}
+
 bool reporter_write_report(struct reporter *reporter, struct report *report, GError **error) {
     reporter->errors = report_error_count(report);
-    bool written = report_write(report, reporter->options->format, reporter->out, error);
-    if (!written)
-        g_prefix_error(error, "cannot write the report%s%s: ", reporter->path ? " to " : "",
-                       reporter->path ? reporter->path : "");
+    reporter->is_ungraded = !had_enough_descriptors();
+    if (reporter->is_ungraded)
+        g_ptr_array_add(report->unobserved,
+                        g_strdup("ulimit -n is too low to read all the debug information, so "
+                                 "errors may be missing or shown as notes."));
+    progress_clear();
+    bool written = put(reporter, report, error);
+    /* The findings may have taken hours, and a full disk must not lose them. */
+    if (!written && reporter->rewrites)
+        report_write(report, REPORT_TEXT, stderr, NULL);
     report_free(report);
     return written;
 }
 
 int reporter_status(const struct reporter *reporter, int otherwise) {
-    return reporter->errors > 0 ? reporter->options->exit_code : otherwise;
+    if (reporter->errors > 0)
+        return reporter->options->exit_code;
+    return reporter->is_ungraded ? EXIT_CANNOT_MONITOR : otherwise;
 }

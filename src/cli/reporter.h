@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "analyze/analyzer.h"
-#include "cli/options.h"
+#include "cli/output.h"
 
 struct reporter {
     struct analyzer *analyzer;
@@ -13,17 +13,21 @@ struct reporter {
     const struct options *options;
     struct suppressions *suppressions;
     struct baseline *baseline;
-    char *path; /* NULL: the default stream */
+    struct output file; /* with no path: the default stream */
     FILE *out;
-    bool appends;    /* the file is also our standard output or error */
-    size_t reported; /* 1 + the findings and blind spots in the last report, or 0 */
-    unsigned errors; /* in the last report */
+    bool rewrites;    /* it is a regular file of our own */
+    size_t reported;  /* 1 + the findings and blind spots in the last report, or 0 */
+    unsigned errors;  /* in the last report */
+    bool is_ungraded; /* the last report lacked the descriptors to read what grades findings */
 };
 
 /* Reads the inputs and creates the report's file, so that a mistake shows before any work is done.
+ * Until the report is written, that file holds one that is marked incomplete.
  * Clear the reporter afterwards, even if this fails. */
 bool reporter_open(struct reporter *reporter, const struct options *options, FILE *default_out,
                    pid_t pid, GError **error);
+/* Leaves the file's name to the next run. */
+void reporter_close_file(struct reporter *reporter);
 void reporter_clear(struct reporter *reporter);
 
 /* Reports on the events so far. A later call replaces the report in a file of its own, and

@@ -5,9 +5,10 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "cli/command.h"
 #include "cli/message.h"
 
-enum { EXIT_BY_SIGNAL = 128, INPUT_MEGABYTES_MAX = 1024, INPUT_SILENCE_MS = 2000 };
+enum { INPUT_MEGABYTES_MAX = 1024, INPUT_SILENCE_MS = 2000 };
 
 static volatile sig_atomic_t interruption;
 
@@ -51,20 +52,4 @@ int serial_status(struct schedule_outcome outcome) {
     if (outcome.end == SCHEDULE_EXIT)
         return outcome.status;
     return EXIT_BY_SIGNAL + (outcome.status ? outcome.status : SIGKILL);
-}
-
-static void append_word(GString *line, const char *word) {
-    static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "+,-./:=_";
-    g_autofree char *quoted = *word && !word[strspn(word, plain)] ? NULL : g_shell_quote(word);
-    g_string_append_printf(line, " %s", quoted ? quoted : word);
-}
-
-char *serial_replay_command(const char *path, char *const *command) {
-    GString *line = g_string_new("unravel replay");
-    g_autofree char *file = g_strconcat(path[0] == '-' ? "./" : "", path, NULL);
-    append_word(line, file);
-    g_string_append(line, " --");
-    for (; *command; command++)
-        append_word(line, *command);
-    return g_string_free(line, false);
 }

@@ -18,7 +18,4 @@ uint64_t serial_epoch(void);
 /* The status that a shell would give for it. */
 int serial_status(struct schedule_outcome outcome);
 
-/* "unravel replay FILE -- PROGRAM ARGUMENT...", quoted for a shell. The caller frees it. */
-char *serial_replay_command(const char *path, char *const *command);
-
 #endif

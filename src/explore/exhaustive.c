@@ -1,7 +1,10 @@
 /* exhaustive.c: passes over the tree of schedules, and the checkpoint.
  * Invariant: the sites are frozen for a pass. A run that shows another starts the pass again, so
  * the pass that finishes has learned nothing. */
+#include <xxhash.h>
+
 #include "base/error.h"
+#include "base/text_file.h"
 #include "base/version.h"
 #include "explore/sampler.h"
 #include "explore/search.h"
@@ -55,12 +58,26 @@ static bool learn_sites(struct search *search, GError **error) {
     return sound;
 }
 
+/* A changed path would skip schedules, and the search would still be called exhaustive. */
+static json_t *checksum_of(const json_t *json) {
+    g_autofree char *text = json_dumps(json, JSON_COMPACT | JSON_SORT_KEYS);
+    return json_sprintf("%08x", XXH32(text, strlen(text), 0));
+}
+
+static bool take_checksum(json_t *json) {
+    json_auto_t *stored = json_incref(json_object_get(json, "checksum"));
+    json_object_del(json, "checksum");
+    json_auto_t *actual = checksum_of(json);
+    return json_equal(stored, actual);
+}
+
 static bool save(const struct pass *pass, GError **error) {
     const struct search *search = pass->search;
     json_t *json =
         json_pack(CHECKPOINT_FORMAT, "kind", CHECKPOINT_KIND, "jobs", search->options.jobs,
                   "search", search_to_json(search), "sites", array_to_json(search->profile->sites),
                   "tree", tree_to_json(&pass->tree));
+    json_object_set_new(json, "checksum", checksum_of(json));
     char *text = json_dumps(json, JSON_COMPACT);
     bool saved =
         g_file_set_contents_full(pass->path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
@@ -92,6 +109,8 @@ static bool restore(struct pass *pass, json_t *json, GError **error) {
         !g_str_equal(kind, CHECKPOINT_KIND) || !array_from_json(sites, stored_sites) ||
         !tree_from_json(&pass->tree, tree))
         return fail(error, "it is not a checkpoint of this version of unravel");
+    if (!take_checksum(json))
+        return fail(error, "it is damaged: its checksum is wrong");
     struct tally tally;
     if (!tally_from_json(&tally, json_object_get(stored, "tally"), error) ||
         !is_this_search(search, &tally, jobs, error)) {
@@ -110,10 +129,11 @@ static bool restore(struct pass *pass, json_t *json, GError **error) {
 }
 
 static bool resume(struct pass *pass, GError **error) {
-    json_t *json = json_load_file(pass->path, 0, NULL);
+    json_auto_t *json = json_file_read(pass->path, error);
+    if (!json)
+        return false;
     bool restored = restore(pass, json, error);
     g_prefix_error(error, "cannot resume from %s: ", pass->path);
-    json_decref(json);
     return restored;
 }
 

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "base/text_file.h"
 #include "explore/tally.h"
 
 struct whole {
@@ -63,12 +64,12 @@ static bool add_tally(struct whole *whole, const struct tally *part, GError **er
 }
 
 static bool add_report(struct whole *whole, const char *path, GError **error) {
-    json_error_t problem;
-    json_t *report = json_load_file(path, 0, &problem);
+    json_t *report = json_file_read(path, error);
+    if (!report)
+        return false;
     json_t *exploration = json_object_get(report, "exploration");
     struct tally part = {0};
-    bool added = (report || fail(error, "%s", problem.text)) &&
-                 (exploration || fail(error, "it is not a JSON report of unravel explore")) &&
+    bool added = (exploration || fail(error, "it is not a JSON report of unravel explore")) &&
                  tally_from_json(&part, exploration, error) && add_tally(whole, &part, error) &&
                  add_findings(whole, report, error);
     if (added && (!whole->report || part.first_failing_run - 1 < whole->first_failure - 1)) {

@@ -3,6 +3,7 @@
  * Invariant: `best` is always a run that really happened, and failed as the first did. */
 #include "explore/minimise.h"
 
+#include "base/progress.h"
 #include "explore/profile.h"
 
 enum { RUNS_MAX = 2000, SECONDS_MAX = 8, STARVATION_STEPS = 20000 };
@@ -214,6 +215,7 @@ static bool sweep(struct minimiser *minimiser, guint size) {
     for (guint first = 0; first < minimiser->turns->len && has_effort_left(minimiser);) {
         bool kept = false;
         for (size_t i = 0; !kept && i < G_N_ELEMENTS(edits) && has_effort_left(minimiser); i++) {
+            progress_show("minimising a failing run of %u turns", minimiser->turns->len);
             g_autoptr(GArray) turns = g_array_copy(minimiser->turns);
             kept = edits[i](turns, first, MIN(size, turns->len - first)) &&
                    try_turns(minimiser, turns, NULL);

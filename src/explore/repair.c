@@ -2,6 +2,7 @@
  * as far as the search stays clean. The process applies the orders, so nothing is rebuilt.
  * Invariant: once a repair is found, the last clean search had exactly the suspects' orders. */
 #include "explore/repair.h"
+#include "base/progress.h"
 
 enum {
     SECONDS_MAX = 20,
@@ -70,6 +71,7 @@ static bool try_orders(struct trials *trials, GError **error) {
     struct search *search = trials->search, trial;
     struct search_options options = options_of_trial(search);
     struct analyzer *analyzer = analyzer_new();
+    progress_show("trying stronger memory orders");
     search_init(&trial, &options, analyzer);
     trial.runner.session = search->runner.session;
     trial.deadline = trials->deadline;

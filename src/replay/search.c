@@ -7,6 +7,7 @@
 
 #include "analyze/analyzer.h"
 #include "base/error.h"
+#include "base/progress.h"
 #include "replay/compare.h"
 #include "replay/guide.h"
 
@@ -222,6 +223,8 @@ struct schedule *search_schedule(struct session *session, const struct script *s
     int64_t began = g_get_monotonic_time();
     struct schedule *found = NULL;
     for (*runs = 1;; ++*runs) {
+        progress_show("run %u; the closest has followed %u of the trace's %u steps", *runs,
+                      search.best_progress, script->acts->len - 1);
         g_autoptr(GArray) plan = *runs == 1 ? g_array_ref(search.best_plan) : backtrack(&search);
         if (!try_plan(&search, plan, (*runs & (*runs - 1)) == 0, &found, error) || found)
             break;
@@ -231,6 +234,7 @@ struct schedule *search_schedule(struct session *session, const struct script *s
             break;
         }
     }
+    progress_clear();
     driver_clear(&search.driver);
     g_rand_free(search.random);
     g_array_unref(search.best_plan);

@@ -11,8 +11,4 @@ bool suppressions_have_id(const struct suppressions *suppressions, const char *i
 
 bool baseline_has(const struct baseline *baseline, const char *id);
 
-/* A file that the user wrote or saved, without its byte order mark and converted if it is UTF-16.
- * The caller frees it. */
-char *text_file_read(const char *path, GError **error);
-
 #endif

@@ -131,7 +131,7 @@ json_t *report_as_json(const struct report *report) {
                   "in_baseline", report->in_baseline, "suppressed", report->suppressed,
                   "in_system_libraries", report->in_runtimes, "threads", report->threads,
                   "processes", report->processes, "events", (json_int_t)report->events);
-    return json_pack("{si sb so so so so so sO*}", "version", 1, "complete",
+    return json_pack("{si sb so so so so so sO*}", "version", REPORT_VERSION, "complete",
                      report->unobserved->len == 0, "program", program, "findings", findings,
                      "unobserved", json_sentences(report->unobserved), "remarks",
                      json_sentences(report->remarks), "summary", summary, "exploration",

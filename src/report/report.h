@@ -8,6 +8,8 @@
 
 #include "analyze/finding.h"
 
+enum { REPORT_VERSION = 1 }; /* of the JSON */
+
 /* The rules of any number of suppression files. */
 struct suppressions;
 
@@ -16,10 +18,11 @@ struct suppressions *suppressions_new(void);
 bool suppressions_load(struct suppressions *suppressions, const char *path, GError **error);
 void suppressions_free(struct suppressions *suppressions); /* accepts NULL */
 
-/* The finding ids of an earlier JSON report. */
+/* The finding ids of earlier JSON reports. */
 struct baseline;
 
-struct baseline *baseline_load(const char *path, GError **error);
+/* `paths` is NULL-terminated. A folder stands for the .json files in it. */
+struct baseline *baseline_load(const char *const *paths, GError **error);
 void baseline_free(struct baseline *baseline); /* accepts NULL */
 
 /* All zero is the default. */

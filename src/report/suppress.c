@@ -6,11 +6,12 @@
 
 #include "base/error.h"
 #include "base/inert.h"
+#include "base/text_file.h"
 #include "symbols/names.h"
 
 #define ANY_FRAMES "..."
 
-enum { QUOTED_BYTES = 80 };
+enum { QUOTED_BYTES = 80, FILE_MEGABYTES_MAX = 4 };
 
 struct rule {
     const char *type;
@@ -96,7 +97,7 @@ static void cut_comment(char *line) {
 }
 
 bool suppressions_load(struct suppressions *suppressions, const char *path, GError **error) {
-    g_autofree char *contents = text_file_read(path, error);
+    g_autofree char *contents = text_file_read(path, FILE_MEGABYTES_MAX, error);
     if (!contents)
         return false;
     char *rest = contents;

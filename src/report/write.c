@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -29,22 +30,32 @@ bool report_wants_colour(FILE *out) {
            g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
 
+char *json_as_text(const json_t *root) {
+    g_autofree char *json = json_dumps(root, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    return json ? g_strconcat(json, "\n", NULL) : NULL;
+}
+
 static char *render(const struct report *report, enum report_format format, FILE *out) {
     if (format == REPORT_TEXT)
         return report_as_text(report, report_wants_colour(out));
     if (format == REPORT_HTML)
         return report_as_html(report);
     json_auto_t *root = format == REPORT_JSON ? report_as_json(report) : report_as_sarif(report);
-    /* ASCII, so that it is inert on a terminal too. */
-    g_autofree char *json = json_dumps(root, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-    return json ? g_strconcat(json, "\n", NULL) : NULL;
+    return json_as_text(root);
 }
 
 bool report_write(const struct report *report, enum report_format format, FILE *out,
                   GError **error) {
     g_autofree char *text = render(report, format, out);
-    if (text && fputs(text, out) != EOF && fflush(out) == 0)
-        return true;
-    set_errno_error(error);
-    return false;
+    /* A pipe takes a long write in pieces, between which those of other reports would come. */
+    struct stat status;
+    bool takes_turns = fstat(fileno(out), &status) == 0 &&
+                       (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) &&
+                       lockf(fileno(out), F_LOCK, 0) == 0;
+    bool written = text && fputs(text, out) != EOF && fflush(out) == 0;
+    if (!written)
+        set_errno_error(error);
+    if (takes_turns)
+        lockf(fileno(out), F_ULOCK, 0);
+    return written;
 }

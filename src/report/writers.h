@@ -15,6 +15,9 @@ json_t *report_as_json(const struct report *report);
 json_t *report_as_page_data(const struct report *report); /* the JSON, with source */
 json_t *report_as_sarif(const struct report *report);
 
+/* Indented, and in ASCII so that it is inert on a terminal too. The caller frees it. */
+char *json_as_text(const json_t *root);
+
 /* A JSON string of any bytes, or null. */
 json_t *json_text(const char *text);
 

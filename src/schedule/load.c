@@ -3,11 +3,11 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "report/filter.h"
+#include "base/text_file.h"
 #include "schedule/places.h"
 #include "schedule/words.h"
 
-enum { WORDS_MAX = 12, MODULES_MAX = 4096 };
+enum { WORDS_MAX = 12, MODULES_MAX = 4096, FILE_MEGABYTES_MAX = 256 };
 
 #define STEPS_MAX (UINT64_C(1) << 40)
 #define SPACES " \t\r"
@@ -16,7 +16,7 @@ struct loader {
     struct schedule *schedule;
     GHashTable *modules;    /* their names */
     char *words[WORDS_MAX]; /* of this line; NULL once used */
-    unsigned word_count;
+    unsigned word_count, module_lines;
     bool has_version, has_outcome, has_world, has_end;
     GError *fault;
 };
@@ -141,7 +141,7 @@ static void read_module(struct loader *loader) {
     module.build_id = as_text(loader, take_field(loader, "build", false));
     module.flags = as_choice(loader, take_field(loader, "role", false),
                              CHOICES("library", "program", "monitor"));
-    if (loader->schedule->modules->len == MODULES_MAX)
+    if (loader->module_lines++ == MODULES_MAX)
         (void)refuse(loader, "a schedule has at most %d modules", MODULES_MAX);
     g_hash_table_add(loader->modules, (char *)module.path);
     schedule_add_module(loader->schedule, module);
@@ -231,7 +231,7 @@ static void read_line(struct loader *loader, char *line) {
 }
 
 struct schedule *schedule_load(const char *path, GError **error) {
-    g_autofree char *text = text_file_read(path, error);
+    g_autofree char *text = text_file_read(path, FILE_MEGABYTES_MAX, error);
     if (!text)
         return NULL;
     g_autoptr(GHashTable) modules = g_hash_table_new(g_str_hash, g_str_equal);

@@ -2,7 +2,6 @@
  * Invariant: every name is escaped, so the file is printable ASCII whatever the names hold. */
 #include <inttypes.h>
 
-#include "base/error.h"
 #include "schedule/places.h"
 #include "schedule/words.h"
 
@@ -111,15 +110,4 @@ void schedule_print(const struct schedule *schedule, FILE *out) {
         print_segment(schedule, out,
                       &g_array_index(schedule->segments, struct schedule_segment, i));
     fputs("end\n", out);
-}
-
-bool schedule_save(const struct schedule *schedule, const char *path, GError **error) {
-    FILE *out = fopen(path, "we");
-    if (out) {
-        schedule_print(schedule, out);
-        bool written = !ferror(out);
-        if (fclose(out) == 0 && written)
-            return true;
-    }
-    return fail_errno(error, "cannot write the schedule to %s", path);
 }

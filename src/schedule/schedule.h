@@ -85,7 +85,6 @@ void schedule_free(struct schedule *schedule); /* accepts NULL */
 bool schedule_is_file(const char *path);
 /* The error reads "FILE:LINE: what is wrong". */
 struct schedule *schedule_load(const char *path, GError **error);
-bool schedule_save(const struct schedule *schedule, const char *path, GError **error);
 void schedule_print(const struct schedule *schedule, FILE *out);
 
 uint64_t schedule_step_count(const struct schedule *schedule);

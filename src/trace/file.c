@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -143,6 +144,7 @@ static void slide(struct trace_file *file) {
     } else {
         close(file->descriptor);
         file->descriptor = fresh;
+        flock(fresh, LOCK_EX | LOCK_NB); /* as the old one was, so that no other run takes it */
         write_from_mark(file, old);
         if (!file->failure && rename(next, path) != 0)
             note_failure(file, errno);

@@ -4,9 +4,11 @@
 #include "trace/reader.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 #include <zstd.h>
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "trace/codec.h"
 
 struct reader {
@@ -77,8 +79,14 @@ static void read_chunks(FILE *file, const char *path, struct event_sink sink,
     reader->decompressor = ZSTD_createDCtx();
     reader->batch.sink = sink;
     const char *fault = NULL;
-    while (!fault && !summary->whole)
+    struct stat status = {0};
+    fstat(fileno(file), &status);
+    while (!fault && !summary->whole) {
+        if ((uint64_t)status.st_size > summary->bytes)
+            progress_show("reading the trace: %d%%", (int)(100 * summary->bytes / status.st_size));
         fault = read_chunk(reader, summary);
+    }
+    progress_clear();
     if (fault)
         batch_add_unobserved(&reader->batch, 0,
                              "The trace %s cannot be read from byte %" G_GUINT64_FORMAT " on: %s.",

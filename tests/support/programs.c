@@ -115,6 +115,11 @@ struct job job_start(const char *const *words, const char *const *variables) {
     return job;
 }
 
+struct job script_start(const char *const *words) {
+    const char *path = g_strconcat("PATH=", built_path(""), ":", g_getenv("PATH"), NULL);
+    return job_start(joined(WORDS("bash", "-c", words[0], "bash"), words + 1), WORDS(path));
+}
+
 static bool ends_within(struct job job, int milliseconds) {
     struct pollfd end = {.fd = (int)syscall(SYS_pidfd_open, job.pid, 0), .events = POLLIN};
     bool ended = TEMP_FAILURE_RETRY(poll(&end, 1, milliseconds)) == 1;

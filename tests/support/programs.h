@@ -51,6 +51,9 @@ void job_await_output(struct job job, const char *text);
 struct result job_finish(struct job job);
 
 #define execute(...) job_finish(job_start(WORDS(__VA_ARGS__), NULL))
+/* Runs a bash script that finds the unravel under test in its PATH. The rest are $1 and so on. */
+#define bash(...) job_finish(script_start(WORDS(__VA_ARGS__)))
+struct job script_start(const char *const *words);
 #define unravel(...) execute(built_path("unravel"), __VA_ARGS__)
 
 /* Runs `unravel COMMAND --format=json --report=FILE ...` and sets `report`. */
