@@ -229,6 +229,35 @@ Test(lock_order, memory_follows_the_pairs_of_locks_and_not_the_calls_that_take_t
     the_cycle(2);
 }
 
+Test(lock_order, memory_follows_the_pairs_of_locks_and_not_their_company) {
+    enum { BUCKETS = 600 };
+    analyzer_limit_memory(script_analyzer, 16 << 20);
+    act(1, EV_LOCK, C, OBJECT_MUTEX);
+    nest(1, A, B);
+    unlock(1, C);
+    lock(1, GATE);
+    for (uint64_t i = 0; i < (uint64_t)BUCKETS * BUCKETS; i++) {
+        lock(1, MANY + i / BUCKETS);
+        act(1, EV_LOCK, MANY + BUCKETS + i % BUCKETS, OBJECT_MUTEX | SYNC_TRY);
+        nest(1, A, B);
+        unlock(1, MANY + BUCKETS + i % BUCKETS);
+        unlock(1, MANY + i / BUCKETS);
+    }
+    unlock(1, GATE);
+    expect_findings(0);
+    nest_under_gate(2, OBJECT_MUTEX, B, A); /* only the very first lacks this gate */
+    the_cycle(2);
+}
+
+Test(lock_order, a_repeated_acquisition_counts_as_of_its_latest_time) {
+    churn(3);
+    nest(1, A, B);
+    signal_through(1, 2, OBJECT, OBJECT_SEMAPHORE);
+    nest(1, A, B);
+    nest(2, B, A);
+    the_cycle(2);
+}
+
 Test(lock_order, the_ends_of_ten_thousand_held_locks) {
     enum { HELD = 10000 };
     for (uint64_t i = 0; i < HELD; i++)

@@ -17,7 +17,7 @@
 #include "analyze/process.h"
 #include "analyze/threads.h"
 
-enum { EVENTS_PER_MEMORY_CHECK = 1 << 18, PREFETCH_DISTANCE = 16 };
+enum { EVENTS_PER_MEMORY_CHECK = 1 << 18, EVENTS_PER_GROUP = 64 };
 
 /* What stays of a process after its end. */
 struct process_record {
@@ -179,17 +179,26 @@ static void consume_observed(struct analyzer *analyzer, const struct event *even
         consume_one(analyzer, event);
 }
 
+static void consume_group(struct analyzer *analyzer, const struct event *events, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (analyzer->latest && !analyzer->observer.observe && !analyzer->out_of_memory)
+            i += analyzed_process_consume_common(analyzer->latest, events + i, count - i);
+        if (i == count)
+            break;
+        analyzer->run.analysis.events++;
+        (analyzer->observer.observe ? consume_observed : consume_one)(analyzer, &events[i]);
+    }
+}
+
 static void consume(void *context, const struct event *events, size_t count) {
     struct analyzer *analyzer = context;
-    for (size_t i = 0; i < count; i++) {
-        if (++analyzer->run.analysis.events % EVENTS_PER_MEMORY_CHECK == 0)
+    for (size_t i = 0; i < count; i += EVENTS_PER_GROUP) {
+        size_t group = MIN(count - i, EVENTS_PER_GROUP);
+        if (analyzer->latest)
+            analyzed_process_prefetch(analyzer->latest, events + i, group);
+        consume_group(analyzer, events + i, group);
+        if (analyzer->run.analysis.events % EVENTS_PER_MEMORY_CHECK < group)
             check_memory(analyzer);
-        if (analyzer->latest && i + PREFETCH_DISTANCE < count)
-            analyzed_process_prefetch(analyzer->latest, &events[i + PREFETCH_DISTANCE]);
-        if (analyzer->observer.observe)
-            consume_observed(analyzer, &events[i]);
-        else
-            consume_one(analyzer, &events[i]);
     }
 }
 

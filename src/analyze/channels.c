@@ -15,11 +15,14 @@ static struct channel *new_channel(struct process *process, unsigned type) {
     return channel;
 }
 
-static struct channel *channel_get(struct process *process, uint64_t object, unsigned type) {
-    struct map_entry *entry = map_insert(&process->channels, channel_key(object, type));
-    if (!entry->value)
-        entry->value = new_channel(process, type);
-    return entry->value;
+static G_GNUC_NO_INLINE struct channel *add_channel(struct process *process, uint64_t object,
+                                                    unsigned type) {
+    return map_insert(&process->channels, channel_key(object, type))->value =
+               new_channel(process, type);
+}
+
+static inline struct channel *channel_get(struct process *process, uint64_t object, unsigned type) {
+    return channel_find(process, object, type) ?: add_channel(process, object, type);
 }
 
 static void drop_channel(struct process *process, struct channel *channel) {
@@ -55,13 +58,15 @@ static bool orders_for_certain(const struct channel *channel) {
     return channel->type != CHANNEL_ATOMIC && channel->type != OBJECT_FUTEX;
 }
 
-static void release(struct process *process, struct thread *thread, struct channel *channel) {
+static inline void release(struct process *process, struct thread *thread,
+                           struct channel *channel) {
     clock_add(&process->forest, &channel->clock, &thread->clock);
     lasting_join(process, &channel->lasting, lasting_publish(process, thread),
                  orders_for_certain(channel));
 }
 
-static void acquire(struct process *process, struct thread *thread, const struct channel *channel) {
+static inline void acquire(struct process *process, struct thread *thread,
+                           const struct channel *channel) {
     order_acquire(process, thread, &channel->clock);
     lasting_join(process, &thread->lasting, &channel->lasting, orders_for_certain(channel));
 }

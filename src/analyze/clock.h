@@ -80,7 +80,10 @@ static inline void tree_join_clock(struct forest *forest, struct tree **tree,
 }
 
 static inline bool clock_knows(const struct clock *clock, uint32_t slot, uint64_t time) {
-    return (slot == clock->slot && time <= clock->time) || time <= tree_get(clock->tree, slot);
+    /* One branch rather than two, since who used a lock last cannot be predicted. */
+    uint64_t own = clock->time & -(uint64_t)(slot == clock->slot);
+    uint64_t learned = tree_get(clock->tree, slot);
+    return time <= MAX(own, learned);
 }
 
 static inline void clock_assign(struct forest *forest, struct clock *clock,

@@ -6,7 +6,6 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <string.h>
 
 struct history {
     char *items;
@@ -24,16 +23,7 @@ static inline uint64_t history_until(const struct history *history, size_t size,
 }
 
 /* Keeps the latest `capacity` items, which is a power of two. */
-static inline void history_resize(struct history *history, size_t size, uint32_t capacity) {
-    uint32_t kept = MIN(history->count, capacity);
-    uint32_t dropped = history->count - kept;
-    uint64_t horizon = dropped ? history_until(history, size, dropped - 1) : history->horizon;
-    char *items = g_malloc_n(capacity, size);
-    for (uint32_t i = 0; i < kept; i++)
-        memcpy(items + i * size, history_at(history, size, dropped + i), size);
-    g_free(history->items);
-    *history = (struct history){items, capacity, kept, 0, horizon};
-}
+void history_resize(struct history *history, size_t size, uint32_t capacity);
 
 /* Whether the next push overwrites the oldest item. */
 static inline bool history_is_full(const struct history *history, uint32_t limit) {

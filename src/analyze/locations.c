@@ -38,6 +38,7 @@ void locations_prefetch(const struct process *process, const struct event *alloc
 }
 
 void locations_on_extent(struct process *process, const struct event *event) {
+    process->fully_observed = true; /* only the full level logs extents */
     enum extent_kind kind = EXTENT_HEAP;
     if (event->kind == EV_THREAD_REGION)
         kind = event->flags == REGION_TLS ? EXTENT_TLS : EXTENT_STACK;

@@ -58,7 +58,7 @@ static uint32_t *find_components(const struct lock_order *order) {
         digraph_add(&graph, nesting->node, base + i);
         if (nesting->parent)
             digraph_add(&graph, base + nesting->parent, base + i);
-        if (nesting->attempt)
+        if (nesting->attempted)
             digraph_add(&graph, base + nesting->parent, nesting->node);
     }
     digraph_index(&graph, base + order->nestings->len);
@@ -83,7 +83,7 @@ static void find_nesters(struct search *search) {
 
 /* Whether the awaited lock is on a cycle, and another thread ever nests inside it. */
 static bool may_deadlock(const struct search *search, const struct nesting *nesting) {
-    return nesting->attempt && on_cycle(search, nesting->parent, nesting->node) &&
+    return nesting->attempted && on_cycle(search, nesting->parent, nesting->node) &&
            search->nesters[nesting->node] != nesting->slot + 1;
 }
 

@@ -16,8 +16,8 @@ struct lock_node {
  * Nestings share their prefixes, so holding n locks at once takes n of them. */
 struct nesting {
     uint32_t parent, node, slot, stack;
-    uint32_t attempt; /* the latest */
     uint8_t flags;
+    bool attempted;
 };
 
 /* A moment at which a thread could have blocked in a nesting. */
@@ -33,6 +33,11 @@ struct attempt {
 struct lock_order {
     GArray *nodes, *nestings, *attempts;
     struct table nesting_index;
+    struct replacement {
+        uint32_t index;
+        struct attempt attempt;
+    } replacements[16]; /* still to be made in `attempts` */
+    uint32_t replacing;
     uint32_t searched; /* the attempts below this index have been searched among themselves */
     uint32_t sweeps;
     size_t sweep_size;
@@ -57,10 +62,10 @@ static inline struct attempt *attempt_at(const struct lock_order *order, uint32_
 /* `hold` is its thread's newest, is not its only one, and could have blocked. */
 void lock_order_on_nested(struct process *process, struct hold *hold);
 
-/* The holds with a nesting are a thread's oldest. Those newer than `hold` now need another. */
+/* The holds with a path are a thread's oldest. Those newer than `hold` now need another. */
 static inline void lock_order_on_release(struct hold *hold) {
-    while ((hold = TAILQ_NEXT(hold, of_thread)) && hold->nesting)
-        hold->nesting = 0;
+    while ((hold = TAILQ_NEXT(hold, of_thread)) && hold->path)
+        hold->path = 0;
 }
 
 void lock_order_forget(struct process *process, const struct lock *lock);

@@ -8,13 +8,14 @@
 
 enum { PAST_HOLDS = 1024, PAST_HOLDS_WHEN_RETIRED = 16 };
 
-static struct lock *lock_get(struct process *process, const struct event *event) {
-    struct map_entry *entry = map_insert(&process->locks, event->object);
-    struct lock *lock = entry->value;
-    if (!lock) {
-        entry->value = lock = pool_take(&process->lock_pool, sizeof *lock);
-        *lock = (struct lock){.address = event->object};
-    }
+static G_GNUC_NO_INLINE struct lock *add_lock(struct process *process, uint64_t address) {
+    struct lock *lock = pool_take(&process->lock_pool, sizeof *lock);
+    *lock = (struct lock){.address = address};
+    return map_insert(&process->locks, address)->value = lock;
+}
+
+static inline struct lock *lock_get(struct process *process, const struct event *event) {
+    struct lock *lock = lock_find(process, event->object) ?: add_lock(process, event->object);
     lock->flags = event->flags;
     return lock;
 }
@@ -34,7 +35,8 @@ struct hold *hold_find(const struct lock *lock, const struct thread *thread) {
     return NULL;
 }
 
-static void end_hold(struct process *process, struct hold *hold) {
+static inline __attribute__((always_inline)) void end_hold(struct process *process,
+                                                           struct hold *hold) {
     struct thread *thread = hold->thread;
     struct past_hold *past = history_push(&thread->released, sizeof *past, PAST_HOLDS);
     /* Ended by another thread, it still covers the holder's latest accesses. */
@@ -119,15 +121,15 @@ void locks_on_lock(struct process *process, struct thread *thread, const struct 
         lock_order_on_nested(process, hold);
 }
 
-static void release(struct process *process, const struct hold *hold) {
+static inline void release(struct process *process, const struct hold *hold) {
     if (hold->flags & SYNC_READER)
         tree_join_clock(&process->forest, &hold->lock->readers, &hold->thread->clock);
     else
         clock_assign(&process->forest, &hold->lock->clock, &hold->thread->clock);
 }
 
-static void unlock_unheld(struct process *process, struct thread *thread, struct lock *lock,
-                          const struct event *event) {
+static G_GNUC_NO_INLINE void unlock_unheld(struct process *process, struct thread *thread,
+                                           struct lock *lock, const struct event *event) {
     struct hold *hold = LIST_FIRST(&lock->holds);
     bool inherited = process->forked && !lock->known;
     if (!inherited && !(event->flags & SYNC_EXTERNAL))

@@ -6,15 +6,16 @@
 
 struct lock {
     uint64_t address;
-    struct clock clock;             /* of the exclusive releases */
-    struct tree *readers;           /* of the shared releases since */
-    LIST_HEAD(, hold) holds;        /* one exclusive hold, or any number of shared ones */
-    struct use made, used;          /* its initialisation, and its latest hold as of the release */
-    struct lasting_order signalled; /* by holders that signalled a condition */
-    uint32_t node;                  /* in the lock-order graph, or 0 */
+    struct clock clock;      /* of the exclusive releases */
+    struct tree *readers;    /* of the shared releases since */
+    LIST_HEAD(, hold) holds; /* one exclusive hold, or any number of shared ones */
+    uint32_t node;           /* in the lock-order graph, or 0 */
     uint8_t flags;
     bool known;              /* seen to be initialised or taken */
     bool unlocked_by_others; /* so its holder need not be the one to release it */
+    bool encloses, enclosed; /* held while another was awaited; awaited while another was held */
+    struct use made, used;   /* its initialisation, and its latest hold as of the release */
+    struct lasting_order signalled; /* by holders that signalled a condition */
 };
 
 struct hold {
@@ -23,8 +24,8 @@ struct hold {
     TAILQ_ENTRY(hold) of_thread;
     LIST_ENTRY(hold) of_lock;
     uint64_t since;
+    uint64_t path; /* lock_order.c: the key of its nesting, or 0 until that is needed */
     uint32_t stack, depth;
-    uint32_t nesting; /* lock_order.c: 0 until it is needed */
     uint8_t flags;
 };
 

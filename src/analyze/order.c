@@ -2,8 +2,6 @@
  * Invariant: a clock that knows a thread at some time knows all that the thread knew then. */
 #include "analyze/order.h"
 
-#include "analyze/flags.h"
-
 enum {
     FEWEST_SNAPSHOTS = 8,
     MOST_SNAPSHOTS = 4096,
@@ -36,12 +34,9 @@ static void keep_snapshot(struct process *process, struct thread *thread, struct
     *snapshot = (struct snapshot){now, tree};
 }
 
-void order_learn(struct process *process, struct thread *thread, const struct clock *clock) {
+void order_learn_news(struct process *process, struct thread *thread, const struct clock *clock) {
     struct forest *forest = &process->forest;
     struct clock *own = &thread->clock;
-    if (clock->time ? clock_knows(own, clock->slot, clock->time)
-                    : !clock->tree || clock->tree == own->tree)
-        return;
     struct tree *old = own->tree;
     if (tree_get(clock->tree, own->slot) >= thread->learned_at) {
         own->tree = tree_share(clock->tree);
@@ -57,12 +52,6 @@ void order_learn(struct process *process, struct thread *thread, const struct cl
     keep_snapshot(process, thread, old);
     /* Others may already know the even time of an access, from before this edge. */
     thread->learned_at = own->time | 1;
-}
-
-void order_acquire(struct process *process, struct thread *thread, const struct clock *clock) {
-    if (thread->unproven)
-        flags_note_acquire(process, thread, clock);
-    order_learn(process, thread, clock);
 }
 
 static void note_rounding(struct process *process, const struct thread *reader,
@@ -114,25 +103,27 @@ void order_retire(struct process *process, struct thread *thread) {
     snapshots->horizon = UINT64_MAX;
 }
 
-const struct lasting_order *lasting_publish(struct process *process, struct thread *thread) {
+/* The two trees of an order are often one, and then they stay so. */
+void lasting_raise(struct process *process, struct thread *thread) {
+    struct forest *forest = &process->forest;
     struct lasting_order *order = &thread->lasting;
-    if (thread->nested_at) {
-        tree_raise(&process->forest, &order->certain, thread->clock.slot, thread->nested_at);
-        tree_raise(&process->forest, &order->likely, thread->clock.slot, thread->nested_at);
-    }
-    return order;
+    bool same = order->certain == order->likely;
+    if (same)
+        tree_assign(forest, &order->certain, NULL);
+    tree_raise(forest, &order->likely, thread->clock.slot, thread->nested_at);
+    if (same)
+        order->certain = tree_share(order->likely);
+    else
+        tree_raise(forest, &order->certain, thread->clock.slot, thread->nested_at);
+    thread->published_at = thread->nested_at;
 }
 
-void lasting_join(struct process *process, struct lasting_order *order,
-                  const struct lasting_order *other, bool certain) {
-    if (!other->likely)
-        return;
-    if (certain)
-        tree_join(&process->forest, &order->certain, other->certain);
+void lasting_merge(struct process *process, struct lasting_order *order,
+                   const struct lasting_order *other, bool certain) {
+    bool same = order->certain == order->likely && other->certain == other->likely;
     tree_join(&process->forest, &order->likely, other->likely);
-}
-
-void lasting_clear(struct process *process, struct lasting_order *order) {
-    tree_assign(&process->forest, &order->certain, NULL);
-    tree_assign(&process->forest, &order->likely, NULL);
+    if (certain && same)
+        tree_assign(&process->forest, &order->certain, order->likely);
+    else if (certain)
+        tree_join(&process->forest, &order->certain, other->certain);
 }

@@ -13,21 +13,15 @@ struct pool {
     GSList *chunks;
 };
 
+void *pool_take_unused(struct pool *pool, size_t size);
+
 /* The object's contents are undefined. */
 static inline void *pool_take(struct pool *pool, size_t size) {
-    enum { FIRST_CHUNK = 8, LARGEST_CHUNK = 4096 };
     void *object = pool->recycled;
-    if (object) {
-        memcpy(&pool->recycled, object, sizeof pool->recycled);
-        return object;
-    }
-    if (!pool->unused) {
-        pool->chunk_length = CLAMP(pool->chunk_length * 2, FIRST_CHUNK, LARGEST_CHUNK);
-        pool->unused = pool->chunk_length;
-        pool->chunk = g_malloc_n(pool->chunk_length, size);
-        pool->chunks = g_slist_prepend(pool->chunks, pool->chunk);
-    }
-    return pool->chunk + (pool->chunk_length - pool->unused--) * size;
+    if (!object)
+        return pool_take_unused(pool, size);
+    memcpy(&pool->recycled, object, sizeof pool->recycled);
+    return object;
 }
 
 static inline void pool_recycle(struct pool *pool, void *object) {

@@ -14,9 +14,6 @@
 #include "analyze/threads.h"
 #include "analyze/wrapped.h"
 
-/* Far beyond any run, and small enough that a time cannot overflow. */
-#define POSITION_LIMIT ((uint64_t)1 << 60)
-
 struct process *analyzed_process_new(struct analyzed_run *run, uint32_t number, bool forked) {
     struct process *process = g_new(struct process, 1);
     *process = (struct process){.run = run, .number = number, .forked = forked};
@@ -102,7 +99,6 @@ static void on_sync(struct process *process, struct thread *thread, const struct
 }
 
 static void on_ordered(struct process *process, struct thread *thread, const struct event *event) {
-    thread->blocking.active = false;
     if (event->kind == EV_ATOMIC)
         channels_on_atomic(process, thread, event);
     else if (event->kind == EV_WRAPPED)
@@ -119,14 +115,10 @@ static void on_unordered(struct process *process, struct thread *thread,
                          const struct event *event) {
     switch (event->kind) {
     case EV_HANDOVER:
-        if (event->earlier.position - 1 < POSITION_LIMIT)
-            races_on_handover(process, thread, event);
-        else
-            note_damage(process->run);
+        races_on_handover(process, thread, event);
         break;
     case EV_ALLOC:
-    case EV_THREAD_REGION: /* both belong to the full level */
-        process->fully_observed = true;
+    case EV_THREAD_REGION:
         locations_on_extent(process, event);
         break;
     case EV_OBJECT_NAME:
@@ -150,33 +142,91 @@ static void on_unordered(struct process *process, struct thread *thread,
     }
 }
 
+/* Brings the event's thread up to it. NULL if that makes no sense. */
+static inline struct thread *advance(struct process *process, const struct event *event,
+                                     bool ordered) {
+    struct thread *thread = process->latest_thread;
+    if (G_UNLIKELY(!thread || thread->id != event->thread)) {
+        thread = thread_get(process, event->thread);
+        /* A joined thread's slot may have a new owner. */
+        process->latest_thread = thread = thread->joined ? NULL : thread;
+    }
+    if (G_UNLIKELY(!thread || (event->position | thread->base) >= POSITION_LIMIT)) {
+        note_damage(process->run);
+        return NULL;
+    }
+    thread->clock.time = MAX(thread->clock.time, access_time(thread, event->position) + ordered);
+    if (ordered)
+        thread->blocking.active = false;
+    return thread;
+}
+
 void analyzed_process_consume(struct process *process, const struct event *event) {
     uint8_t traits = event_info(event->kind)->traits;
     if (traits & TRAIT_DEFINITION) {
         (event->kind == EV_FRAME ? stacks_on_frame : stacks_on_module)(process, event);
         return;
     }
-    struct thread *thread = process->latest_thread;
-    if (!thread || thread->id != event->thread)
-        thread = process->latest_thread = thread_get(process, event->thread);
-    /* A joined thread's slot may have a new owner. */
-    if (thread->joined || event->position >= POSITION_LIMIT || thread->base >= POSITION_LIMIT) {
-        note_damage(process->run);
-        return;
-    }
     bool ordered = traits & TRAIT_ORDERED;
-    thread->clock.time = MAX(thread->clock.time, access_time(thread, event->position) + ordered);
+    struct thread *thread = advance(process, event, ordered);
+    if (!thread)
+        return;
     (ordered ? on_ordered : on_unordered)(process, thread, event);
     if (process->logs_steps && (ordered || event->kind == EV_HANDOVER))
         predict_on_event(process, thread, event);
 }
 
-void analyzed_process_prefetch(const struct process *process, const struct event *event) {
-    if (event->kind == EV_ATOMIC)
-        table_prefetch(&process->channels, sizeof(struct map_entry),
-                       channel_key(event->object, CHANNEL_ATOMIC));
-    else if (event->kind == EV_LOCK || event->kind == EV_INIT || event->kind == EV_DESTROY)
-        table_prefetch(&process->locks, sizeof(struct map_entry), event->object);
-    else if (event->kind == EV_ALLOC)
-        locations_prefetch(process, event);
+static inline bool is_common(const struct event *event) {
+    if (event->kind == EV_LOCK || event->kind == EV_UNLOCK)
+        return !(event->flags & SYNC_FRESH);
+    return event->kind == EV_ATOMIC || event->kind == EV_HANDOVER || event->kind == EV_ALLOC;
+}
+
+size_t analyzed_process_consume_common(struct process *process, const struct event *events,
+                                       size_t count) {
+    uint64_t *number = &process->run->analysis.events;
+    const struct event *event = events;
+    for (; event < events + count && event->process == process->number && is_common(event);
+         event++) {
+        ++*number;
+        bool ordered = event->kind <= EV_ATOMIC;
+        struct thread *thread = advance(process, event, ordered);
+        if (!thread)
+            continue;
+        if (event->kind == EV_LOCK)
+            locks_on_lock(process, thread, event);
+        else if (event->kind == EV_UNLOCK)
+            locks_on_unlock(process, thread, event);
+        else if (event->kind == EV_ATOMIC)
+            channels_on_atomic(process, thread, event);
+        else if (event->kind == EV_HANDOVER)
+            races_on_handover(process, thread, event);
+        else
+            locations_on_extent(process, event);
+        if (G_UNLIKELY(process->logs_steps) && event->kind != EV_ALLOC)
+            predict_on_event(process, thread, event);
+    }
+    return (size_t)(event - events);
+}
+
+void analyzed_process_prefetch(const struct process *process, const struct event *events,
+                               size_t count) {
+    bool channels = table_outgrows_cache(&process->channels);
+    bool locks = table_outgrows_cache(&process->locks);
+    bool extents = table_outgrows_cache(&process->extents);
+    if (!channels && !locks && !extents)
+        return;
+    for (const struct event *event = events; event < events + count; event++) {
+        if (extents && event->kind == EV_ALLOC)
+            locations_prefetch(process, event);
+        else if (channels && event->kind == EV_ATOMIC)
+            table_prefetch(&process->channels, sizeof(struct map_entry),
+                           channel_key(event->object, CHANNEL_ATOMIC));
+        else if (locks &&
+                 (event->kind == EV_LOCK || event->kind == EV_INIT || event->kind == EV_DESTROY))
+            table_prefetch(&process->locks, sizeof(struct map_entry), event->object);
+    }
+    for (const struct event *event = events; locks && event < events + count; event++)
+        if (event->kind == EV_LOCK)
+            prefetch(lock_find(process, event->object));
 }

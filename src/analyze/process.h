@@ -8,6 +8,9 @@
 #include "analyze/history.h"
 #include "analyze/run.h"
 
+/* Far beyond any run, and small enough that a time cannot overflow. */
+#define POSITION_LIMIT ((uint64_t)1 << 60)
+
 /* The order that does not depend on who won a lock, which decides what could deadlock. A slot holds
  * the time of a nested acquisition, so these trees stay empty in programs that nest no locks. */
 struct lasting_order {
@@ -31,7 +34,8 @@ struct thread {
     uint64_t learned_at; /* whoever knows this time of the thread knows all of clock.tree */
     struct history snapshots;
     struct lasting_order lasting;
-    uint64_t nested_at; /* the time of its latest nested acquisition or guarded sample */
+    uint64_t nested_at;    /* the time of its latest nested acquisition or guarded sample */
+    uint64_t published_at; /* the same, as far as `lasting` has it */
     /* races.c: its latest edge from a blurred write */
     struct blurred_edge {
         const struct thread *writer;
@@ -83,9 +87,11 @@ struct process {
     /* threads.c */
     struct table threads_by_id;
     GPtrArray *threads;
-    struct thread *latest_thread; /* events come in runs */
+    struct thread *latest_thread; /* events come in runs; never a joined one */
     TAILQ_HEAD(, thread) living, departed;
     uint32_t living_count, departed_count, slots;
+    /* races.c */
+    const struct thread *latest_earlier;
     /* locks.c */
     struct table locks;
     struct pool lock_pool, hold_pool;
@@ -127,8 +133,14 @@ void analyzed_process_free(struct process *process);
 /* Any event of a thread, EV_MODULE or EV_FRAME. */
 void analyzed_process_consume(struct process *process, const struct event *event);
 
-/* Starts to load what an event a little further on will need. */
-void analyzed_process_prefetch(const struct process *process, const struct event *event);
+/* The same, faster, for as long as the events are of this process and of the few kinds that make up
+ * nearly all of a run. It numbers them too, and returns how many there were. */
+size_t analyzed_process_consume_common(struct process *process, const struct event *events,
+                                       size_t count);
+
+/* Starts to load what these events will need. */
+void analyzed_process_prefetch(const struct process *process, const struct event *events,
+                               size_t count);
 
 static inline uint64_t event_number(const struct process *process) {
     return process->run->analysis.events;

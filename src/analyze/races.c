@@ -126,11 +126,14 @@ static void on_unordered(struct process *process, struct thread *thread,
 }
 
 void races_on_handover(struct process *process, struct thread *thread, const struct event *event) {
-    if (!event->size || event->size > 8 - event->object % 8) {
+    if (!event->size || event->size > 8 - event->object % 8 ||
+        event->earlier.position - 1 >= POSITION_LIMIT) {
         note_damage(process->run);
         return;
     }
-    const struct thread *earlier = thread_get(process, event->earlier.thread);
+    const struct thread *earlier = process->latest_earlier;
+    if (!earlier || earlier->id != event->earlier.thread)
+        earlier = process->latest_earlier = thread_get(process, event->earlier.thread);
     if (earlier == thread)
         return;
     uint64_t time = access_time(earlier, event->earlier.position);

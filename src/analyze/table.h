@@ -4,6 +4,7 @@
 #ifndef ANALYZE_TABLE_H
 #define ANALYZE_TABLE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -58,7 +59,9 @@ static inline void *table_find(const struct table *table, size_t size, uint64_t 
 
 /* Finds the entry, or adds one that is zero but for its key. */
 static inline void *table_insert(struct table *table, size_t size, uint64_t key) {
-    if (table->count * 2 >= table->capacity)
+    /* A second probe is a mispredicted branch, which costs more than room in a small table. */
+    enum { SMALL_TABLE = 1 << 13 };
+    if (table->count * (table->capacity < SMALL_TABLE ? 8 : 2) >= table->capacity)
         table_grow(table, size);
     uint64_t *entry = table_probe(table, size, table_stored_key(key));
     table->count += !*entry;
@@ -66,13 +69,17 @@ static inline void *table_insert(struct table *table, size_t size, uint64_t key)
     return entry;
 }
 
+static inline bool table_outgrows_cache(const struct table *table) {
+    return table->count > 1 << 12;
+}
+
+/* Two lines. gcc deletes calls to a function that does nothing but __builtin_prefetch(). */
+static inline void prefetch(const void *address) {
+    __asm__ volatile("prefetcht0 (%0); prefetcht0 64(%0)" : : "r"(address));
+}
+
 static inline void table_prefetch(const struct table *table, size_t size, uint64_t key) {
-    enum { FITS_IN_CACHE = 1 << 12 };
-    /* gcc deletes calls to a function that does nothing but __builtin_prefetch(). */
-    if (table->count > FITS_IN_CACHE)
-        __asm__ volatile("prefetcht0 (%0); prefetcht0 64(%0)"
-                         :
-                         : "r"(table_entry(table, size, table_home(table, key))));
+    prefetch(table_entry(table, size, table_home(table, key)));
 }
 
 /* A map is a table whose entries hold one pointer or number. */

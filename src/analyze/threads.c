@@ -100,6 +100,7 @@ static void join(struct process *process, struct thread *joiner, struct thread *
     order_acquire(process, joiner, &target->clock);
     lasting_join(process, &joiner->lasting, lasting_publish(process, target), true);
     target->joined = true;
+    process->latest_thread = joiner;
     STAILQ_CONCAT(&joiner->vacated, &target->vacated);
     STAILQ_INSERT_HEAD(&joiner->vacated, target, vacated_link);
     if (target->retired)
