@@ -196,5 +196,5 @@ Test(parts, a_checkpoint_resumes_after_a_limit_and_an_interrupt) {
     other = unravel("explore", "--exhaustive", "--keep-going", "--checkpoint=place", "true");
     cr_assert(strstr(other.err, "another build"), "%s", other.err);
     other = unravel("explore", "--exhaustive", "--checkpoint", write_file("junk", "{"), program);
-    cr_assert(strstr(other.err, "not a checkpoint"), "%s", other.err);
+    cr_assert(strstr(other.err, "junk:1: not JSON"), "%s", other.err);
 }
