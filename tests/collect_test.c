@@ -203,6 +203,22 @@ Test(merge, a_missing_ticket_is_awaited_while_the_process_lives) {
     assert_order("ab");
 }
 
+Test(merge, what_a_streak_gains_goes_ahead_of_the_next_holder) {
+    struct producer one = add_thread(1), two = add_thread(2);
+    produce(&one, .kind = EV_STREAK, .stack = 'a', .position = 1);
+    step();
+    one.slots[0].arg = 3;
+    produce(&two, .kind = EV_LOCK, .stack = 'b', .position = 1, .ticket = 1);
+    step();
+    assert_order("aab");
+    cr_assert(nth(EV_UNLOCK, 0)->position == 2 && nth(EV_STREAK, 1)->position == 3);
+    cr_assert_eq(nth(EV_STREAK, 1)->arg, 1);
+    cr_assert_eq(one.ring->tail, 0, "its slot may yet be written");
+    one.slots[0].arg = 2;
+    step();
+    cr_assert_eq(count(EV_UNOBSERVED), 1);
+}
+
 Test(merge, only_real_gaps_are_stepped_over) {
     struct producer one = add_thread(1), two = add_thread(2);
     add_thread(3); /* died with ticket 0 of object 9 */

@@ -5,6 +5,8 @@
 #include <sys/wait.h>
 
 #include "support/programs.h"
+#include "support/recording.h"
+#include "trace/reader.h"
 
 static const char *service(void) {
     return compile("tests/replay_programs/service.c", "-O1");
@@ -83,6 +85,24 @@ Test(production, the_program_outlives_its_recorder) {
 }
 
 Test(production, a_disk_that_fills_up_ends_the_trace_and_not_the_program) {
+    const char *mount = "mkdir -p disk && mount -t tmpfs -o size=64k none disk";
+    if (execute("unshare", "-rm", "sh", "-c", mount).status != 0)
+        cr_skip_test("no small file system can be mounted here");
+    const char *script = "eval $0; \"$@\"; status=$?; cp disk/t kept; exit $status";
+    for (const char *const *limit = WORDS("--level=sync", "--max-size=1M"); *limit; limit++) {
+        struct result result =
+            execute("unshare", "-rm", "sh", "-c", script, mount, built_path("unravel"), "record",
+                    *limit, "-o", "disk/t", service(), "end", "100");
+        assert_status(result, 125);
+        cr_assert_str_eq(result.out, "served\ndone\n");
+        cr_assert(strstr(result.err, "is incomplete: No space left"), "%s", result.err);
+        result = unravel("analyze", "kept");
+        assert_status(result, 125);
+        cr_assert(strstr(result.out, "cannot be read from byte"), "%s", result.out);
+    }
+}
+
+Test(production, a_pipe_that_closes_ends_the_trace_and_not_the_program) {
     struct result result =
         execute("sh", "-c", "mkfifo t; head -c 20000 t >kept & exec \"$@\"", "sh",
                 built_path("unravel"), "record", "-o", "t", service(), "end", "100");
@@ -97,6 +117,52 @@ Test(production, a_trace_holds_no_argument_or_variable) {
         WORDS(built_path("unravel"), "record", "-o", "t", service(), "end", "hunter2", "1");
     assert_status(job_finish(job_start(words, WORDS("PASSWORD=hunter2"))), 0);
     cr_assert_not(strstr(unravel("dump", "t").out, "hunter2"));
+}
+
+Test(mutexes, every_turn_is_in_the_trace_in_its_order_up_to_the_kill) {
+    struct result result =
+        unravel("record", "-o", "t", compile("tests/replay_programs/streaks.c", "-O1"));
+    assert_status(result, 128 + SIGKILL);
+    GArray *events = recording_new();
+    cr_assert(
+        trace_read(scratch_path("t"), recording_sink(events), &(struct trace_summary){0}, NULL));
+    long turn = 0, sums[4] = {0}, holder = -1, positions[4] = {0}, faults = 0;
+    for (guint i = 0; i < events->len; i++) {
+        const struct event *event = recorded(events, i);
+        if (event_info(event->kind)->traits & TRAIT_ORDERED)
+            faults += (long)event->position != ++positions[event->thread];
+        if (event->kind == EV_LOCK) {
+            faults += holder != -1 || !event->stack;
+            sums[holder = event->thread] += turn++;
+        } else if (event->kind == EV_UNLOCK) {
+            faults += holder != event->thread;
+            holder = -1;
+        }
+    }
+    cr_assert(faults == 0 && turn == 400000 && holder == 0, "%ld %ld %ld", faults, turn, holder);
+    cr_assert_str_eq(result.out, g_strdup_printf("%ld %ld %ld", sums[1], sums[2], sums[3]));
+}
+
+Test(mutexes, a_library_that_replaces_them_gets_every_call) {
+    const char *library = compile_text("counting.c",
+                                       "int unlocks;\n"
+                                       "int pthread_mutex_unlock(__int128 *mutex) {\n"
+                                       "    unlocks += mutex[3] == 7;\n"
+                                       "    return *mutex = 0;\n"
+                                       "}\n",
+                                       "-shared -fPIC");
+    const char *program =
+        compile_text("thrice.c",
+                     "#include <pthread.h>\n"
+                     "extern int unlocks;\n"
+                     "struct { pthread_mutex_t m; __int128 tag; } our = {.tag = 7};\n"
+                     "int main(void) {\n"
+                     "    for (int i = 0; i < 3; i++)\n"
+                     "        pthread_mutex_lock(&our.m), pthread_mutex_unlock(&our.m);\n"
+                     "    return unlocks;\n"
+                     "}\n",
+                     library);
+    assert_status(unravel("record", "-o", "t", program), 3);
 }
 
 static const char WRONG_UNLOCK[] = "#include <pthread.h>\n"

@@ -21,7 +21,7 @@ static struct event random_event(GRand *random) {
     struct event event = {0};
     do
         event.kind = g_rand_int(random);
-    while (!event_info(event.kind)->name);
+    while (!event_info(event.kind)->name || event.kind == EV_STREAK);
     event.flags = random_field(random) & 1;
     event.process = random_field(random) & 1;
     event.stack = random_field(random);
@@ -196,6 +196,7 @@ Test(trace, the_decoder_takes_any_bytes) {
     for (int round = 0; round < 5000; round++) {
         g_autofree uint8_t *bytes = g_memdup2(encoder->bytes, encoder->size);
         bytes[g_rand_int_range(random, 0, (gint32)encoder->size)] = g_rand_int(random);
+        model_reset(&encoder->model);
         refused += decode_chunk(&encoder->model, bytes, encoder->size, &batch) != NULL;
         batch_flush(&batch);
         for (guint i = 0; i < decoded->len; i++)
@@ -203,6 +204,48 @@ Test(trace, the_decoder_takes_any_bytes) {
         g_array_set_size(decoded, 0);
     }
     cr_assert(refused > 0 && unknown_kinds == 0);
+}
+
+static void count_events(void *total, const struct event *events G_GNUC_UNUSED, size_t count) {
+    *(size_t *)total += count;
+}
+
+Test(trace, streaks_are_spelled_out_and_bounded_in_each_chunk) {
+    enum { STREAKS = 2 * CHUNK_STREAKS_MAX / STREAK_MAX };
+    GArray *events = recording_new();
+    struct event streak = {EV_STREAK, SYNC_TRY, .stack = 7, .position = 4, .object = 8, .arg = 2};
+    GArray *back = read_trace(write_trace(g_array_append_val(events, streak), 1));
+    struct event lock = {EV_LOCK, SYNC_TRY, .stack = 7, .position = 6, .object = 8};
+    cr_assert(back->len == 3 && same_event(recorded(back, 2), &lock));
+    cr_assert(
+        same_event(recorded(back, 1), &(struct event){EV_UNLOCK, .position = 5, .object = 8}));
+
+    streak.arg = STREAK_MAX;
+    while (events->len <= STREAKS)
+        g_array_append_val(events, streak);
+    size_t total = 0;
+    trace_read(write_trace(events, events->len), (struct event_sink){count_events, &total},
+               &summary, NULL);
+    cr_assert(summary.whole && total == 3 + STREAKS * (STREAK_MAX + 1));
+
+    struct encoder *encoder = g_new0(struct encoder, 1);
+    for (guint i = 0; i < events->len; i++, encoder->streaks = 0)
+        encoder_add(encoder, recorded(events, i), 1);
+    struct batch batch = {.sink = {count_events, &total}};
+    model_reset(&encoder->model);
+    cr_assert(decode_chunk(&encoder->model, encoder->bytes, encoder->size, &batch));
+}
+
+Test(trace, a_quiet_program_does_not_pay_for_its_sites_in_every_chunk) {
+    enum { SITES = 50, CHUNKS = 100 };
+    GArray *events = recording_new();
+    for (uint32_t i = 0; i < SITES * CHUNKS; i++) {
+        struct event event = {EV_LOCK, .stack = 1 + i % SITES, .position = i};
+        event.object = event.stack * 0x9e3779b97f4a7c15U;
+        g_array_append_val(events, event);
+    }
+    assert_begins_alike(read_trace(write_trace(events, SITES)), events, events->len);
+    cr_assert(summary.chunks == CHUNKS && summary.bytes < events->len);
 }
 
 Test(trace, can_be_read_while_it_is_written) {

@@ -60,6 +60,9 @@ enum event_trait {
     X(EV_LOCK, 22, "lock", TRAIT_ORDERED)                                                         \
     /* Logged before the call, even if the caller holds nothing. May have no stack. */            \
     X(EV_UNLOCK, 23, "unlock", TRAIT_ORDERED)                                                     \
+    /* Sync level. A lock of a mutex, and `arg` more events at the next positions: by turns its   \
+     * unlock, with no stack, and the same lock again. A trace's reader spells them out. */       \
+    X(EV_STREAK, 34, "streak", TRAIT_ORDERED)                                                     \
     /* A try, timed or interrupted lock, semaphore wait or join that gave up. arg: errno. */      \
     X(EV_GIVE_UP, 24, "give-up", TRAIT_ORDERED)                                                   \
     /* The thread is about to block on the object (a thread, for a join), until its next ORDERED  \
@@ -127,7 +130,7 @@ static inline const struct event_info *event_info(uint8_t kind) {
     return &table[kind];
 }
 
-enum { EVENT_TEXT_MAX = 4352, MARK_KEY_MAX = 128 };
+enum { EVENT_TEXT_MAX = 4352, MARK_KEY_MAX = 128, STREAK_MAX = (1 << 16) - 1 };
 
 enum level { LEVEL_SYNC = 1, LEVEL_FULL = 2 };
 

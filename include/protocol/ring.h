@@ -8,7 +8,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* An event as the process writes it. Text follows in whole slots, published together with it. */
+/* An event as the process writes it. Text follows in whole slots, published together with it.
+ * One field may change once published: the `arg` of an EV_STREAK grows while it is the ring's last
+ * record, its thread holds the mutex, and no later ticket of its stripe has been taken. */
 struct record {
     uint8_t kind;
     uint8_t flags;

@@ -10,6 +10,7 @@
 #include "runtime/originals.h"
 #include "runtime/process.h"
 #include "runtime/stacks.h"
+#include "runtime/unwind.h"
 #include "schedule/schedule.h"
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -34,6 +35,7 @@
         __attribute__((section("unravel_wrappers"), used)) = {.name = (symbol), __VA_ARGS__}
 
 /* At the sync level. */
+void mutexes_start(void);
 void watch_for_forks(void);
 struct thread *adopt_thread(void);
 void watch_for_thread_end(struct thread *self);

@@ -1,5 +1,9 @@
 /* mutex.c: mutexes of every kind. */
+#include <gnu/libc-version.h>
+
 #include "intercept/acquire.h"
+#include "intercept/plain_mutex.h"
+#include "runtime/modules.h"
 
 /* Glibc's bits in __kind. */
 enum { KIND_TYPE = 3, KIND_ROBUST = 16, KIND_SHARED = 128, KIND_DESTROYED = -1 };
@@ -18,12 +22,12 @@ uint8_t mutex_flags(const pthread_mutex_t *mutex) {
 
 static int attempt(void *mutex);
 static int await(void *mutex, struct deadline deadline);
+static int release(pthread_mutex_t *mutex);
 
 static uint8_t mark(void *object) {
     pthread_mutex_t *mutex = object;
-    return mutex->__data.__kind & (KIND_ROBUST | KIND_SHARED)
-               ? 0
-               : mark_lock((uint64_t *)&mutex->__data.__list.__prev);
+    return mutex->__data.__kind & (KIND_ROBUST | KIND_SHARED) ? 0
+                                                              : mark_lock(mutex_spare_word(mutex));
 }
 
 ALWAYS_INLINE int lock(pthread_mutex_t *mutex, struct deadline deadline, bool waits) {
@@ -38,12 +42,21 @@ ALWAYS_INLINE int lock(pthread_mutex_t *mutex, struct deadline deadline, bool wa
                    (struct acquisition){attempt, waits ? await : NULL, EV_LOCK, mark});
 }
 
-INTERCEPT(int, pthread_mutex_lock, pthread_mutex_t *mutex) {
+/* Out of line, so that the short cut saves no registers for them. */
+static __attribute__((noinline)) int lock_any(pthread_mutex_t *mutex) {
     return lock(mutex, NEVER, true);
 }
 
-INTERCEPT(int, pthread_mutex_trylock, pthread_mutex_t *mutex) {
+static __attribute__((noinline)) int try_any(pthread_mutex_t *mutex) {
     return lock(mutex, NEVER, false);
+}
+
+INTERCEPT(int, pthread_mutex_lock, pthread_mutex_t *mutex) {
+    return plain_mutex_take(mutex, OBJECT_MUTEX) ? 0 : lock_any(mutex);
+}
+
+INTERCEPT(int, pthread_mutex_trylock, pthread_mutex_t *mutex) {
+    return plain_mutex_take(mutex, OBJECT_MUTEX | SYNC_TRY) ? 0 : try_any(mutex);
 }
 
 INTERCEPT(int, pthread_mutex_timedlock, pthread_mutex_t *mutex, const struct timespec *time) {
@@ -66,13 +79,30 @@ static int await(void *mutex, struct deadline deadline) {
                          : REAL(pthread_mutex_lock)(mutex);
 }
 
-INTERCEPT(int, pthread_mutex_unlock, pthread_mutex_t *mutex) {
+static __attribute__((noinline)) int unlock_any(pthread_mutex_t *mutex) {
     struct thread *self = synchronising_thread();
     step(STEP_UNLOCK, mutex_flags(mutex), mutex);
     if (LIKELY(self)) /* only a wrong unlock is worth a stack */
         log_event(self, EV_UNLOCK, mutex_flags(mutex),
                   mutex->__data.__owner == self->tid ? 0 : CALLER_STACK(self), (uint64_t)mutex, 0);
+    return release(mutex);
+}
+
+INTERCEPT(int, pthread_mutex_unlock, pthread_mutex_t *mutex) {
+    if (!plain_mutex_log_unlock(mutex))
+        return unlock_any(mutex);
+    return plain_mutex_release(mutex) ? 0 : release(mutex);
+}
+
+static int release(pthread_mutex_t *mutex) {
     return REAL(pthread_mutex_unlock)(mutex);
+}
+
+void mutexes_start(void) {
+    const struct module *libc = module_at((uint64_t)gnu_get_libc_version);
+    process.has_plain_mutexes = module_at((uint64_t)REAL(pthread_mutex_lock)) == libc &&
+                                module_at((uint64_t)REAL(pthread_mutex_trylock)) == libc &&
+                                module_at((uint64_t)REAL(pthread_mutex_unlock)) == libc;
 }
 
 INTERCEPT(int, pthread_mutex_init, pthread_mutex_t *mutex, const pthread_mutexattr_t *attributes) {

@@ -16,9 +16,7 @@ enum {
 struct lock definitions_lock;
 static struct producer definitions;
 static _Atomic bool deserted;
-static _Alignas(PAGE_BYTES) struct {
-    _Alignas(64) _Atomic uint32_t next; /* a line each, or unrelated locks would contend */
-} tickets[TICKET_STRIPES];
+_Alignas(PAGE_BYTES) struct ticket_counter log_tickets[TICKET_STRIPES];
 static struct record discarded[RING_SLOTS];
 
 static void desert(struct producer *producer) {
@@ -76,7 +74,7 @@ struct producer log_open_process(uint32_t parent, int32_t pid) {
 void log_become(struct producer new_definitions) {
     definitions = new_definitions;
     if (process.number)
-        SYS(madvise, tickets, sizeof tickets, MADV_DONTNEED);
+        SYS(madvise, log_tickets, sizeof log_tickets, MADV_DONTNEED);
     process.number = definitions.ring ? definitions.ring->process : 0;
 }
 
@@ -162,9 +160,15 @@ ALWAYS_INLINE void log_from_thread(struct thread *self, struct record record, co
     /* Room first: the collector cannot pass a ticket that is taken but not published. */
     volatile struct record *slot = reserve(&self->log, slots_for(record.size, text));
     bool ordered = event_info(record.kind)->traits & TRAIT_ORDERED;
+    _Atomic uint32_t *counter = log_ticket_counter(record.object);
+    uint32_t ticket = ordered ? atomic_fetch_add(counter, 1) : record.earlier_stack;
+    if (record.kind == EV_STREAK)
+        self->streak = (struct streak){record.object, (struct record *)slot, counter,
+                                       ticket + 1,    .stack = record.stack, .flags = record.flags};
+    else
+        self->streak.mutex = 0;
     /* Field by field: a wide copy of narrow stores would stall on each of them. */
-    slot->ticket = ordered ? atomic_fetch_add(&tickets[ticket_stripe(record.object)].next, 1)
-                           : record.earlier_stack;
+    slot->ticket = ticket;
     slot->kind = record.kind;
     slot->flags = record.flags;
     slot->size = record.size;
@@ -196,6 +200,16 @@ void log_event(struct thread *self, uint8_t kind, uint8_t flags, uint32_t stack,
         self,
         (struct record){.kind = kind, .flags = flags, .stack = stack, .object = object, .arg = arg},
         NULL);
+}
+
+void log_streak(struct thread *self, uint8_t flags, uint32_t stack, uint64_t mutex) {
+    log_from_thread(
+        self, (struct record){.kind = EV_STREAK, .flags = flags, .stack = stack, .object = mutex},
+        NULL);
+}
+
+void log_plain_unlock(struct thread *self, uint64_t mutex) {
+    log_from_thread(self, (struct record){.kind = EV_UNLOCK, .object = mutex}, NULL);
 }
 
 void log_birth(struct thread *self, uint64_t *spare_word, uint8_t flags, uint64_t object) {

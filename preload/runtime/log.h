@@ -8,6 +8,19 @@
 
 extern struct lock definitions_lock;
 
+extern struct ticket_counter {
+    _Alignas(64) _Atomic uint32_t next; /* a line each, or unrelated locks would contend */
+} log_tickets[TICKET_STRIPES];
+
+static inline _Atomic uint32_t *log_ticket_counter(uint64_t object) {
+    return &log_tickets[ticket_stripe(object)].next;
+}
+
+/* A lock and its counter both lie in the cache of the last holder, so they are fetched together. */
+static inline void log_expect(const void *object) {
+    __asm__("prefetchw %0" : : "m"(*log_ticket_counter((uint64_t)object)));
+}
+
 void log_open(struct producer *producer, uint32_t thread);
 void log_close(struct producer *producer);
 
@@ -29,6 +42,29 @@ ALWAYS_INLINE void log_record(struct thread *self, struct record record, const c
 void log_event(struct thread *self, uint8_t kind, uint8_t flags, uint32_t stack, uint64_t object,
                uint64_t arg);
 void log_text(struct thread *self, uint8_t kind, uint64_t object, const char *text);
+
+/* Sync level: logs that the thread has taken a mutex of the default kind, or lets one go. */
+void log_streak(struct thread *self, uint8_t flags, uint32_t stack, uint64_t mutex);
+void log_plain_unlock(struct thread *self, uint64_t mutex);
+
+/* Logs the next unlock or lock with no record and no ticket, if it continues the thread's streak.
+ * The thread holds the mutex, so whoever held it meanwhile has visibly taken a ticket. */
+ALWAYS_INLINE bool log_in_streak(struct thread *self, uint64_t mutex, bool locks) {
+    struct streak *streak = &self->streak;
+    self->busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    uint32_t length = streak->length;
+    bool continues =
+        streak->mutex == mutex && length % 2 == locks && (!locks || length < STREAK_MAX) &&
+        atomic_load_explicit(streak->tickets, memory_order_relaxed) == streak->next_ticket;
+    if (LIKELY(continues)) {
+        __atomic_store_n(&streak->record->arg, streak->length = length + 1, __ATOMIC_RELEASE);
+        self->position_offset++;
+    }
+    atomic_signal_fence(memory_order_seq_cst);
+    self->busy = false;
+    return continues;
+}
 
 /* A lock made by a static initialiser, as every std::mutex is, announces neither its birth nor its
  * end. So its first user leaves a mark in a word that glibc does not use, and an initialiser wipes

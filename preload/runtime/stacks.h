@@ -58,11 +58,4 @@ static inline uint32_t stack_context(struct thread *self) {
     return LIKELY(context) ? context : stack_resolve_context(self);
 }
 
-/* The stack of the call to the interceptor whose frame address is given, at either level. */
-uint32_t stack_of_call(struct thread *self, const uint64_t *frame);
-
-/* Sync level. Until this has run, a stack is its innermost frame alone. */
-void unwinder_load(void);
-void unwinder_forget(void);
-
 #endif

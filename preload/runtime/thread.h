@@ -27,6 +27,17 @@ struct producer {
     uint32_t limit; /* head may advance to here without a look at the ring */
 };
 
+/* The EV_STREAK that is the thread's last record. */
+struct streak {
+    uint64_t mutex; /* 0: there is none */
+    struct record *record;
+    const _Atomic uint32_t *tickets;
+    uint32_t next_ticket;
+    uint32_t length; /* as the record's `arg`, so it is even while the mutex is held */
+    uint32_t stack;
+    uint8_t flags;
+};
+
 struct thread_signals {
     struct signal_action *actions; /* the program's; a vfork child has its own */
     siginfo_t pending;             /* si_signo is 0 when there is none */
@@ -41,6 +52,7 @@ struct thread_signals {
 struct thread {
     struct cpu cpu;
     struct producer log;
+    struct streak streak;
     uint64_t moment;
     uint64_t first_moment;    /* moments from here to `moment` are this thread's */
     uint64_t position_offset; /* position - moment */

@@ -1,6 +1,6 @@
-/* unwind.c: stacks where code runs natively. Unwinding takes microseconds, so each thread keeps
- * where the return addresses of recent stacks lay, and reuses a stack if they are all still there.
- */
+/* unwind.c: takes a stack with libunwind, and keeps it in the thread's cache. */
+#include "runtime/unwind.h"
+
 #define UNW_LOCAL_ONLY
 #include <dlfcn.h>
 #include <libunwind.h>
@@ -13,22 +13,7 @@
 #define QUOTED(name) #name
 #define SYMBOL_OF(macro) QUOTED(macro)
 
-enum { DEEPEST = 64, CACHE_SET_BITS = 7, CACHE_WAYS = 4 };
-
-struct known_stack {
-    const uint64_t *frame;
-    uint32_t stack;
-    uint32_t depth;
-    struct return_slot {
-        const uint64_t *place;
-        uint64_t address;
-    } slots[];
-};
-
-struct unwind_cache {
-    uint32_t generation, victim;
-    struct known_stack *sets[1 << CACHE_SET_BITS][CACHE_WAYS];
-};
+enum { DEEPEST = 64 };
 
 static struct {
     int (*get_context)(unw_context_t *);
@@ -36,7 +21,7 @@ static struct {
     int (*step)(unw_cursor_t *);
     int (*get_register)(unw_cursor_t *, int, unw_word_t *);
 } unwinder;
-static _Atomic uint32_t generation;
+_Atomic uint32_t unwind_generation;
 
 /* Private, because the library also exports _Unwind_* and backtrace, which would displace the
  * program's own. */
@@ -52,7 +37,7 @@ void unwinder_load(void) {
 }
 
 void unwinder_forget(void) {
-    generation++;
+    unwind_generation++;
 }
 
 static size_t known_bytes(uint32_t depth) {
@@ -87,7 +72,7 @@ static __attribute__((noinline)) struct known_stack *learn(const uint64_t *frame
     uint32_t depth = unwind(slots, frame);
     errno = saved_errno;
     struct known_stack *known = arena_allocate(known_bytes(depth));
-    *known = (struct known_stack){frame, EMPTY_STACK, depth};
+    *known = (struct known_stack){EMPTY_STACK, depth};
     memcpy(known->slots, slots, depth * sizeof *slots);
     bool scanned = false;
     while (depth--) {
@@ -107,22 +92,22 @@ static void forget(struct known_stack **known) {
     *known = NULL;
 }
 
-static __attribute__((noinline)) uint32_t unwind_and_keep(struct thread *self, uint64_t set,
+static __attribute__((noinline)) uint32_t unwind_and_keep(struct thread *self,
                                                           const uint64_t *frame) {
     self->busy = true;
     if (!self->unwind_cache)
         self->unwind_cache = arena_allocate(sizeof *self->unwind_cache);
     struct unwind_cache *cache = self->unwind_cache;
-    if (cache->generation != generation) {
-        cache->generation = generation;
-        for (size_t i = 0; i < COUNT_OF(cache->sets) * CACHE_WAYS; i++)
-            forget(&cache->sets[i / CACHE_WAYS][i % CACHE_WAYS]);
+    if (cache->generation != unwind_generation) {
+        cache->generation = unwind_generation;
+        for (size_t i = 0; i < COUNT_OF(cache->sets) * UNWIND_WAYS; i++)
+            forget(&cache->sets[i / UNWIND_WAYS][i % UNWIND_WAYS]);
     }
-    struct known_stack **ways = cache->sets[set];
+    struct known_stack **ways = cache->sets[unwind_set(frame)];
     unsigned way = 0;
-    while (way < CACHE_WAYS && ways[way])
+    while (way < UNWIND_WAYS && ways[way])
         way++;
-    way = way < CACHE_WAYS ? way : cache->victim++ % CACHE_WAYS;
+    way = way < UNWIND_WAYS ? way : cache->victim++ % UNWIND_WAYS;
     struct known_stack *known = learn(frame);
     forget(&ways[way]);
     ways[way] = known;
@@ -130,24 +115,8 @@ static __attribute__((noinline)) uint32_t unwind_and_keep(struct thread *self, u
     return known->stack;
 }
 
-/* Innermost first: each match shows that the next slot still belongs to a live frame. */
-static bool still_stands(const struct known_stack *known) {
-    for (uint32_t i = 0; i < known->depth; i++)
-        if (*known->slots[i].place != known->slots[i].address)
-            return false;
-    return true;
-}
-
 uint32_t stack_of_call(struct thread *self, const uint64_t *frame) {
     if (process.level == LEVEL_FULL)
         return stack_context(self);
-    uint64_t set = hash_bits((uint64_t)frame ^ frame[1], CACHE_SET_BITS);
-    const struct unwind_cache *cache = self->unwind_cache;
-    if (LIKELY(cache && cache->generation == generation))
-        for (unsigned way = 0; way < CACHE_WAYS; way++) {
-            const struct known_stack *known = cache->sets[set][way];
-            if (known && known->frame == frame && still_stands(known))
-                return known->stack;
-        }
-    return unwind_and_keep(self, set, frame);
+    return stack_if_known(self, frame) ?: unwind_and_keep(self, frame);
 }

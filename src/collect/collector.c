@@ -309,7 +309,8 @@ static void follow_processes(struct collector *collector) {
         }
     }
     uint64_t idle_nap = CLAMP(collector->nap + collector->nap / 4, MS(1), MS(LONGEST_NAP_MS));
-    collector->nap = merged >= BUSY_SLOTS ? 0 : merged > 0 ? MS(1) : idle_nap;
+    uint64_t nap = merged >= BUSY_SLOTS ? 0 : merged > 0 ? MS(1) : idle_nap;
+    collector->nap = collector->options.is_unhurried ? MS(LONGEST_NAP_MS) : nap;
 
     bool look = collector->options.is_stuck && collector->clock >= collector->next_stuck_look;
     if (look)

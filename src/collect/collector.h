@@ -15,6 +15,8 @@ struct collector_options {
     bool gives_verdict;
     /* The run also lasts while we have children, since one may be about to attach. */
     bool awaits_children;
+    /* Nobody awaits the events, so it wakes as seldom as the rings allow. */
+    bool is_unhurried;
 };
 
 /* How the first process, and what it exec'd, ended. */

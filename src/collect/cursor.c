@@ -36,11 +36,12 @@ bool cursor_take_text(struct cursor *cursor, struct batch *batch) {
 }
 
 void cursor_release(struct cursor *cursor) {
-    if (cursor->released == cursor->tail)
+    uint32_t done = cursor->tail - (cursor->streak.kind != 0);
+    if (cursor->released == done)
         return;
-    cursor->released = cursor->tail;
+    cursor->released = done;
     cursor->stalled_for = 0;
-    ring_consume(cursor->ring, cursor->tail);
+    ring_consume(cursor->ring, done);
     /* The exchange is a full barrier: a producer that sets `waiting` later sees the new tail. */
     if (atomic_exchange(&cursor->ring->waiting, 0))
         futex_wake_all(&cursor->ring->tail);
@@ -48,6 +49,7 @@ void cursor_release(struct cursor *cursor) {
 
 void cursor_skip_to(struct cursor *cursor, uint32_t head) {
     cursor->head = cursor->tail = head;
+    cursor->streak.kind = 0;
     cursor->released = atomic_load(&cursor->ring->tail);
     cursor_release(cursor);
 }

@@ -29,6 +29,11 @@ struct cursor {
     struct cursor *waiters;      /* a heap, least `need` first */
     uint64_t stalled_for;        /* nanoseconds with a full ring and no progress */
 
+    /* The last record merged, while it is an EV_STREAK that may still grow; else of kind 0. Its
+     * slot is not given back until then. `arg` counts what has been told. */
+    struct record streak;
+    struct cursor *next_streak; /* in its bucket */
+
     pid_t tid;          /* between the thread's start and end events, else 0 */
     bool blocked;       /* by its latest event */
     uint8_t blocked_on; /* enum object_type */
@@ -38,15 +43,24 @@ static inline const struct record *cursor_slot(const struct cursor *cursor, uint
     return &cursor->slots[index % RING_SLOTS];
 }
 
-/* A copy, so that what has been checked cannot change. */
-static inline struct record cursor_front(const struct cursor *cursor) {
-    struct record record = *cursor_slot(cursor, cursor->tail);
-    atomic_signal_fence(memory_order_seq_cst);
-    return record;
+/* A copy, so that what has been checked cannot change. Field by field, it can stay in registers. */
+static inline struct record cursor_read(const volatile struct record *slot) {
+    return (struct record){.kind = slot->kind,
+                           .flags = slot->flags,
+                           .size = slot->size,
+                           .stack = slot->stack,
+                           .position = slot->position,
+                           .ticket = slot->ticket,
+                           .object = slot->object,
+                           .arg = slot->arg};
 }
 
-static inline uint64_t cursor_extend(const struct cursor *cursor, uint32_t low_bits) {
-    return cursor->position + (uint32_t)(low_bits - (uint32_t)cursor->position);
+static inline struct record cursor_front(const struct cursor *cursor) {
+    return cursor_read(cursor_slot(cursor, cursor->tail));
+}
+
+static inline uint64_t position_after(uint64_t position, uint32_t low_bits) {
+    return position + (uint32_t)(low_bits - (uint32_t)position);
 }
 
 void cursor_open(struct cursor *cursor, struct channel *channel, uint32_t index);

@@ -22,6 +22,8 @@ GPtrArray *lanes_new(void) {
 /* How many grants begin at or before `step`. */
 static guint grants_up_to(const GArray *grants, uint32_t step) {
     guint low = 0, high = grants->len;
+    if (high > 0 && g_array_index(grants, struct grant, high - 1).first_step <= step)
+        return high;
     while (low < high) {
         guint middle = low + (high - low) / 2;
         if (g_array_index(grants, struct grant, middle).first_step <= step)

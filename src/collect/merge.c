@@ -4,10 +4,12 @@
 #include "collect/merge.h"
 
 #include "collect/lanes.h"
+#include "collect/streaks.h"
 
 enum {
     TURN_RECORDS = 256, /* keeps one thread from running far ahead of the others' hand-overs */
-    CHAIN_HOPS = 8
+    CHAIN_HOPS = 8,
+    READ_AHEAD = 16
 };
 
 struct merge *merge_new(struct batch *batch, uint32_t process) {
@@ -18,6 +20,17 @@ struct merge *merge_new(struct batch *batch, uint32_t process) {
     merge->lanes = lanes_new();
     merge->delaying = g_ptr_array_new();
     return merge;
+}
+
+void merge_add_thread(struct merge *merge, struct cursor *cursor) {
+    g_hash_table_insert(merge->threads, GUINT_TO_POINTER(cursor->thread), cursor);
+    merge->recent_threads[cursor->thread % RECENT_THREADS] = cursor;
+}
+
+void merge_remove_thread(struct merge *merge, const struct cursor *cursor) {
+    if (g_hash_table_lookup(merge->threads, GUINT_TO_POINTER(cursor->thread)) == cursor)
+        g_hash_table_remove(merge->threads, GUINT_TO_POINTER(cursor->thread));
+    merge->recent_threads[cursor->thread % RECENT_THREADS] = NULL;
 }
 
 void merge_free(struct merge *merge) {
@@ -90,7 +103,7 @@ static uint64_t front_rank(const struct cursor *cursor) {
     if (cursor->tail == cursor->head && cursor->tail == ring_published(cursor->ring))
         return UINT64_MAX;
     struct record front = cursor_front(cursor);
-    return rank(cursor_extend(cursor, front.position),
+    return rank(position_after(cursor->position, front.position),
                 event_info(front.kind)->traits & TRAIT_ORDERED);
 }
 
@@ -171,6 +184,8 @@ static inline bool admit_ordered(struct merge *merge, struct cursor *cursor,
         return false;
     }
     call_ticket(merge, stripe, record->ticket + 1);
+    if (G_UNLIKELY(merge->stripes[stripe].streaks))
+        streaks_precede(merge, record->object, record->kind);
     cursor->blocked = record->kind == EV_BLOCK;
     cursor->blocked_on = record->flags & OBJECT_TYPE_MASK;
     if (G_UNLIKELY(record->kind == EV_THREAD_START || record->kind == EV_THREAD_END))
@@ -178,12 +193,18 @@ static inline bool admit_ordered(struct merge *merge, struct cursor *cursor,
     return true;
 }
 
-static bool admit_handover(struct merge *merge, struct cursor *cursor, const struct record *record,
-                           struct event *event) {
+static struct cursor *find_thread(struct merge *merge, uint32_t thread) {
+    struct cursor **recent = &merge->recent_threads[thread % RECENT_THREADS];
+    if (!*recent || (*recent)->thread != thread)
+        *recent = g_hash_table_lookup(merge->threads, GUINT_TO_POINTER(thread));
+    return *recent;
+}
+
+static inline bool admit_handover(struct merge *merge, struct cursor *cursor,
+                                  const struct record *record, struct event *event) {
     if (!lanes_resolve(merge->lanes, record->arg, &event->earlier.thread, &event->earlier.position))
         return damaged(merge, "a hand-over names a moment that no thread had");
-    struct cursor *earlier =
-        g_hash_table_lookup(merge->threads, GUINT_TO_POINTER(event->earlier.thread));
+    struct cursor *earlier = find_thread(merge, event->earlier.thread);
     uint64_t need = rank(event->earlier.position, !cursor->impatient);
     if (earlier && earlier != cursor && earlier->position <= event->earlier.position &&
         front_rank(earlier) < need) {
@@ -201,21 +222,27 @@ static bool admit_handover(struct merge *merge, struct cursor *cursor, const str
 static inline bool merge_front(struct merge *merge, struct cursor *cursor) {
     struct record record = cursor_front(cursor);
     const struct event_info *info = event_info(record.kind);
+    if (info->traits & TRAIT_ORDERED && !admit_ordered(merge, cursor, &record))
+        return false;
     struct event *event = batch_next(merge->batch);
     event_from_record(event, &record, merge->process);
-    if (info->traits & TRAIT_ORDERED) {
-        if (!admit_ordered(merge, cursor, &record))
-            return false;
+    event->thread = cursor->thread;
+    uint64_t position = event->position = position_after(cursor->position, record.position);
+    if (record.kind == EV_STREAK) {
+        if (G_UNLIKELY(record.arg > STREAK_MAX))
+            return damaged(merge, STREAK_DAMAGE);
+        if (G_UNLIKELY(cursor->tail + 1 == cursor->head && !cursor->closed))
+            streaks_open(merge, cursor, &record);
+        position += record.arg;
     } else if (record.kind == EV_HANDOVER) {
         if (!admit_handover(merge, cursor, &record, event))
             return false;
-    } else if (!info->name || info->traits & TRAIT_DEFINITION) {
+    } else if (G_UNLIKELY(!info->name || info->traits & TRAIT_DEFINITION)) {
         return damaged(merge, "a thread's record is of no known kind");
-    } else if (record.kind == EV_FATAL_SIGNAL) {
+    } else if (G_UNLIKELY(record.kind == EV_FATAL_SIGNAL)) {
         merge->fatal_signal = (int)(record.arg & INT8_MAX);
     }
-    event->thread = cursor->thread;
-    event->position = cursor->position = cursor_extend(cursor, record.position);
+    cursor->position = position;
     if (G_UNLIKELY(info->traits & TRAIT_TEXT))
         return cursor_take_text(cursor, merge->batch) || damaged(merge, "a text is cut short");
     cursor->tail++;
@@ -223,12 +250,53 @@ static inline bool merge_front(struct merge *merge, struct cursor *cursor) {
     return true;
 }
 
+/* Most records are of these kinds, and find their ticket next with nobody waiting for the one
+ * after. A run of such is merged with nothing but the events and tickets written to memory. */
+static inline bool is_routine(uint8_t kind) {
+    const uint64_t kinds = 1ULL << EV_LOCK | 1ULL << EV_UNLOCK | 1ULL << EV_STREAK |
+                           1ULL << EV_ATOMIC | 1ULL << EV_RELEASE | 1ULL << EV_ACQUIRE |
+                           1ULL << EV_COND_SIGNAL | 1ULL << EV_WRAPPED;
+    return kind < 64 && kinds >> kind & 1;
+}
+
+/* Leaves the ring's last record, and the batch's last place, to merge_front(). */
+static void merge_routine(struct merge *merge, struct cursor *cursor) {
+    struct batch *batch = merge->batch;
+    size_t most = MIN(cursor->head - cursor->tail - 1, BATCH_EVENTS - 1 - batch->count);
+    const struct record *slot = cursor_slot(cursor, cursor->tail);
+    const struct record *end = slot + MIN(most, RING_SLOTS - cursor->tail % RING_SLOTS);
+    struct event *first = batch_next(batch), *event = first;
+    const uint32_t process = merge->process, thread = cursor->thread;
+    uint64_t position = cursor->position;
+    for (; slot < end; slot++, event++) {
+        struct record record = cursor_read(slot);
+        __builtin_prefetch(slot + READ_AHEAD);
+        struct stripe *stripe = &merge->stripes[ticket_stripe(record.object)];
+        uint64_t repeats = record.arg & -(uint64_t)(record.kind == EV_STREAK);
+        if (!is_routine(record.kind) || stripe->next_ticket != record.ticket ||
+            stripe->waiters | stripe->streaks || repeats > STREAK_MAX)
+            break;
+        stripe->next_ticket++;
+        event_from_record(event, &record, process);
+        event->thread = thread;
+        event->position = position_after(position, record.position);
+        position = event->position + repeats;
+    }
+    cursor->position = position;
+    cursor->blocked &= event == first;
+    cursor->tail += event - first;
+    batch->count += event - first;
+}
+
 static void take_turn(struct merge *merge, struct cursor *cursor) {
     uint32_t start = cursor->tail;
     cursor->wait = WAIT_NONE;
-    while (cursor->tail != cursor->head && merge_front(merge, cursor))
-        if (cursor->tail - start >= TURN_RECORDS)
+    while (cursor->tail != cursor->head && cursor->tail - start < TURN_RECORDS) {
+        if (is_routine(cursor_slot(cursor, cursor->tail)->kind))
+            merge_routine(merge, cursor);
+        if (!merge_front(merge, cursor))
             break;
+    }
     merge->merged += cursor->tail - start;
     review_waiters(merge, cursor);
     if (cursor->wait == WAIT_NONE && cursor->tail != cursor->head)
@@ -250,6 +318,8 @@ void merge_run(struct merge *merge, const GPtrArray *cursors) {
         return;
     for (guint i = 0; i < cursors->len; i++) {
         struct cursor *cursor = cursors->pdata[i];
+        if (cursor->streak.kind)
+            streaks_follow(merge, cursor);
         if (cursor->wait == WAIT_NONE && cursor->tail != cursor->head)
             queue_turn(merge, cursor);
         review_waiters(merge, cursor);

@@ -31,7 +31,7 @@ void stream_adopt(struct stream *stream, struct cursor *cursor) {
         return;
     }
     g_ptr_array_add(stream->cursors, cursor);
-    g_hash_table_insert(stream->merge->threads, GUINT_TO_POINTER(cursor->thread), cursor);
+    merge_add_thread(stream->merge, cursor);
 }
 
 static void note_exit(struct stream *stream, const struct record *record) {
@@ -115,9 +115,7 @@ static void retire_rings(struct stream *stream, uint64_t elapsed) {
     for (guint i = stream->cursors->len; i-- > 0;) {
         struct cursor *cursor = stream->cursors->pdata[i];
         if (cursor->closed && cursor->tail == cursor->head) {
-            void *thread = GUINT_TO_POINTER(cursor->thread);
-            if (g_hash_table_lookup(stream->merge->threads, thread) == cursor)
-                g_hash_table_remove(stream->merge->threads, thread);
+            merge_remove_thread(stream->merge, cursor);
             g_ptr_array_remove_index_fast(stream->cursors, i);
             /* Only a program that wrote to a closed ring can have left something waiting on it. */
             if (cursor->waiters)

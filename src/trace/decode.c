@@ -24,18 +24,22 @@ static inline uint64_t get_number(struct input *in) {
     return number;
 }
 
-static inline uint64_t get_signed(struct input *in) {
-    uint64_t number = get_number(in);
+static inline uint64_t unzigzag(uint64_t number) {
     return number >> 1 ^ -(number & 1);
 }
 
-static inline struct site_key get_site_key(struct input *in) {
+static inline uint64_t get_signed(struct input *in) {
+    return unzigzag(get_number(in));
+}
+
+static inline struct site_key get_site_key(struct input *in, const struct model *model) {
     struct site_key key = {0};
     key.kind = get_byte(in);
     key.flags = get_byte(in);
     key.size = get_number(in);
     key.process = get_number(in);
-    key.stack = get_number(in);
+    uint64_t stack = get_number(in);
+    key.stack = stack ? model->stack + unzigzag(stack - 1) : 0;
     if (key.kind == EV_HANDOVER) {
         key.earlier_stack = get_number(in);
         key.earlier_flags = get_number(in);
@@ -90,11 +94,25 @@ static inline void get_fields(struct input *in, struct model *model, struct site
     model_learn(model, site, thread);
 }
 
+static bool take_text(struct input *in, struct batch *batch) {
+    uint64_t pairs = get_number(in), rest = get_number(in);
+    if (in->overrun || pairs > EVENT_TEXT_MAX / 2 || rest > EVENT_TEXT_MAX - 2 * pairs ||
+        pairs + rest > (size_t)(in->end - in->at))
+        return false;
+    for (size_t digit = 0; digit < 2 * pairs; digit++)
+        batch->text[digit] = "0123456789abcdef"[in->at[digit / 2] >> (digit % 2 ? 0 : 4) & 15];
+    memcpy(batch->text + 2 * pairs, in->at + pairs, rest);
+    in->at += pairs + rest;
+    batch_next(batch)->size = 2 * pairs + rest;
+    batch_commit_text(batch);
+    return true;
+}
+
 const char *decode_chunk(struct model *model, const uint8_t *bytes, size_t size,
                          struct batch *batch) {
     static const char cut_short[] = "an event is cut short";
     struct input in = {bytes, bytes + size, false};
-    model_reset(model);
+    uint64_t streaks = 0;
     while (in.at < in.end) {
         uint64_t token = get_number(&in);
         struct site *site;
@@ -103,7 +121,7 @@ const char *decode_chunk(struct model *model, const uint8_t *bytes, size_t size,
             continue;
         }
         if (G_UNLIKELY(token == TOKEN_NEW_SITE)) {
-            struct site_key key = get_site_key(&in);
+            struct site_key key = get_site_key(&in, model);
             if (!event_info(key.kind)->name)
                 return "an event is of a kind that this version does not know";
             if (model->site_count == MODEL_SITES)
@@ -120,15 +138,15 @@ const char *decode_chunk(struct model *model, const uint8_t *bytes, size_t size,
         get_fields(&in, model, site, batch_next(batch));
         if (G_UNLIKELY(in.overrun))
             return cut_short;
+        if (site->key.kind == EV_STREAK &&
+            (site->arg > STREAK_MAX || (streaks += site->arg) > CHUNK_STREAKS_MAX))
+            return "a chunk's streaks are too long";
         if (G_LIKELY(!(site->traits & TRAIT_TEXT))) {
             batch_commit(batch);
             continue;
         }
-        if (site->key.size > MIN(EVENT_TEXT_MAX, in.end - in.at))
+        if (!take_text(&in, batch))
             return cut_short;
-        memcpy(batch->text, in.at, site->key.size);
-        in.at += site->key.size;
-        batch_commit_text(batch);
     }
     return in.overrun ? cut_short : NULL;
 }

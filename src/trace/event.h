@@ -30,6 +30,16 @@ struct event {
     };
 };
 
+/* The unlock of an EV_STREAK, at the position of the given event. */
+static inline struct event streak_unlock(const struct event *streak) {
+    return (struct event){.kind = EV_UNLOCK,
+                          .flags = streak->flags & OBJECT_TYPE_MASK,
+                          .process = streak->process,
+                          .thread = streak->thread,
+                          .position = streak->position,
+                          .object = streak->object};
+}
+
 /* Whatever consumes the stream: the analyzer, the trace writer, dump. */
 struct event_sink {
     void (*consume)(void *context, const struct event *events, size_t count);

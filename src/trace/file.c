@@ -15,7 +15,7 @@
 #include "trace/codec.h"
 #include "trace/residue.h"
 
-enum { COMPRESSION_LEVEL = 3, TRACE_MODE = 0600 };
+enum { QUICK_LEVEL = 1, THOROUGH_LEVEL = 3, THOROUGH_MATCH = 4, TRACE_MODE = 0600 };
 
 struct window {
     uint64_t max_size;
@@ -34,6 +34,7 @@ struct trace_file {
     _Atomic int failure;
     struct window *window; /* or NULL */
     ZSTD_CCtx *compressor;
+    bool is_in_series;
     struct {
         struct chunk_header header;
         uint8_t frame[CHUNK_STORED_MAX];
@@ -75,13 +76,23 @@ static void write_frame(struct trace_file *file, uint32_t size) {
     write_all(file, &file->chunk, sizeof *header + size);
 }
 
-static void write_chunk(struct trace_file *file, const void *raw, size_t raw_size) {
-    size_t size = ZSTD_compressCCtx(file->compressor, file->chunk.frame, CHUNK_STORED_MAX, raw,
-                                    raw_size, COMPRESSION_LEVEL);
-    if (ZSTD_isError(size))
+/* A busy program has little time to spare, and a quiet one has few bytes to repeat. */
+static void choose_effort(ZSTD_CCtx *compressor, bool is_busy) {
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel,
+                           is_busy ? QUICK_LEVEL : THOROUGH_LEVEL);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, is_busy ? 0 : THOROUGH_MATCH);
+}
+
+static void write_chunk(struct trace_file *file, const void *raw, size_t size, bool ends_series) {
+    if (!file->is_in_series)
+        choose_effort(file->compressor, size >= CHUNK_RAW_LARGE);
+    file->is_in_series = !ends_series;
+    ZSTD_outBuffer frame = {file->chunk.frame, CHUNK_STORED_MAX, 0};
+    if (ZSTD_compressStream2(file->compressor, &frame, &(ZSTD_inBuffer){raw, size, 0},
+                             ends_series ? ZSTD_e_end : ZSTD_e_flush) != 0)
         note_failure(file, ENOMEM);
     else
-        write_frame(file, size);
+        write_frame(file, frame.pos);
 }
 
 /* The window. */
@@ -127,7 +138,7 @@ static void write_from_mark(struct trace_file *file, int old) {
     write_header(file);
     for (guint i = 0; i < window->opening->len; i++)
         write_chunk(file, g_bytes_get_data(window->opening->pdata[i], NULL),
-                    g_bytes_get_size(window->opening->pdata[i]));
+                    g_bytes_get_size(window->opening->pdata[i]), true);
     copy_chunks(file, old, window->mark, end);
 }
 
@@ -163,6 +174,7 @@ static void make_room(struct trace_file *file, const void *raw, size_t size) {
         slide(file);
     if (!window->mark && file->size >= window->max_size / 2)
         set_mark(file);
+    model_reset(&window->encoder.model);
     decode_chunk(&window->encoder.model, raw, size, &window->batch);
     batch_flush(&window->batch);
 }
@@ -172,6 +184,7 @@ struct trace_file *trace_file_new(int descriptor, enum level level, uint64_t max
     file->descriptor = descriptor;
     file->level = level;
     file->compressor = ZSTD_createCCtx();
+    ZSTD_CCtx_setParameter(file->compressor, ZSTD_c_windowLog, CHUNK_RAW_BITS);
     if (max_size) {
         file->window = g_new0(struct window, 1);
         file->window->max_size = max_size;
@@ -183,10 +196,10 @@ struct trace_file *trace_file_new(int descriptor, enum level level, uint64_t max
     return file;
 }
 
-void trace_file_add(struct trace_file *file, const void *raw, size_t size) {
+void trace_file_add(struct trace_file *file, const void *raw, size_t size, bool ends_series) {
     if (file->window && !file->failure)
         make_room(file, raw, size);
-    write_chunk(file, raw, size);
+    write_chunk(file, raw, size, ends_series);
 }
 
 int trace_file_failure(const struct trace_file *file) {

@@ -10,7 +10,9 @@
 
 enum {
     TRACE_VERSION = 1,
-    CHUNK_RAW_MAX = 1 << 19,
+    CHUNK_RAW_BITS = 19,
+    CHUNK_RAW_MAX = 1 << CHUNK_RAW_BITS,
+    CHUNK_STREAKS_MAX = 1 << 22, /* the sum of their lengths, which bounds a reader's work */
     CHUNK_STORED_MAX = CHUNK_RAW_MAX + CHUNK_RAW_MAX / 64
 };
 
@@ -21,7 +23,8 @@ struct trace_header {
     uint32_t checksum;
 };
 
-/* A zstd frame of `size` bytes follows. A chunk of size 0 ends the trace. */
+/* `size` bytes of a zstd frame follow, which hold whole events. The chunks of one frame are a
+ * series, which decodes without any other. A chunk of size 0 ends the trace. */
 struct chunk_header {
     uint32_t size;
     uint32_t number; /* from 0 */

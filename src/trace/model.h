@@ -2,8 +2,8 @@
  *
  * A site is what repeats from event to event: process, kind, flags, size and stacks. Each field
  * outside it is coded against the last event of the same site or thread, as the site's recipe says.
- * The model starts afresh in every chunk. Nothing here depends on a kind but for its traits and
- * the extra fields of a hand-over, so a new kind needs no code. */
+ * The model starts afresh in every series. Nothing here depends on a kind but for its traits, a
+ * hand-over and a streak, so a new kind needs no code. */
 #ifndef TRACE_MODEL_H
 #define TRACE_MODEL_H
 
@@ -29,9 +29,9 @@ enum recipe {
 
 struct site_key {
     uint8_t kind, flags;
-    uint16_t size;
+    uint16_t size;  /* 0 with a text, whose size is coded each time */
+    uint32_t stack; /* likewise for a definition */
     uint32_t process;
-    uint32_t stack; /* 0 for a definition, whose stack is coded each time */
     uint32_t earlier_stack;
     uint32_t earlier_flags;
 };
@@ -53,6 +53,7 @@ struct thread_model {
 struct model {
     uint32_t site_count;
     uint32_t thread;
+    uint32_t stack; /* of the newest site that has one */
     struct thread_model threads[MODEL_THREADS];
     uint64_t values[MODEL_VALUES];
     struct site sites[MODEL_SITES];
@@ -70,6 +71,7 @@ static inline struct thread_model *model_thread(struct model *model, uint32_t pr
 static inline struct site *model_add_site(struct model *model, const struct site_key *key) {
     struct site *site = &model->sites[model->site_count++];
     *site = (struct site){.key = *key, .traits = event_info(key->kind)->traits, .step = 1};
+    model->stack = key->stack ?: model->stack;
     /* Addresses are near each other, so this is a better first guess than 0. */
     site->object =
         key->kind == EV_TIME ? 0 : model_thread(model, key->process, model->thread)->object;
@@ -83,12 +85,12 @@ static inline uint8_t value_slot(uint64_t value) {
 /* Takes in an event whose fields are now those of its site. */
 static inline void model_learn(struct model *model, const struct site *site,
                                struct thread_model *thread) {
-    if ((site->recipe & SOURCE_MASK) == FROM_DELTA)
-        model->values[value_slot(site->object)] = site->object;
+    model->values[value_slot(site->object)] = site->object;
     if ((site->recipe >> RECIPE_ARG_SHIFT & SOURCE_MASK) == FROM_DELTA)
         model->values[value_slot(site->arg)] = site->arg;
+    uint64_t passed = site->step + (site->arg & -(uint64_t)(site->key.kind == EV_STREAK));
     if (!(site->traits & TRAIT_DEFINITION))
-        *thread = (struct thread_model){thread->position + site->step, site->object};
+        *thread = (struct thread_model){thread->position + passed, site->object};
 }
 
 #endif

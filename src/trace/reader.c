@@ -14,10 +14,11 @@
 struct reader {
     FILE *file;
     ZSTD_DCtx *decompressor;
-    struct batch batch;
+    struct batch batch;   /* as decoded */
+    struct batch spelled; /* the same, with each streak as its locks and unlocks */
     struct model model;
     uint8_t frame[CHUNK_STORED_MAX];
-    uint8_t raw[CHUNK_RAW_MAX];
+    uint8_t raw[CHUNK_RAW_MAX + 1];
 };
 
 static bool read_header(FILE *file, const char *path, struct trace_summary *summary,
@@ -60,11 +61,14 @@ static const char *read_chunk(struct reader *reader, struct trace_summary *summa
         summary->whole = fgetc(reader->file) == EOF;
         return summary->whole ? NULL : "more follows its end marker";
     }
-    size_t size = ZSTD_decompressDCtx(reader->decompressor, reader->raw, sizeof reader->raw,
-                                      reader->frame, header.size);
-    if (ZSTD_isError(size))
+    ZSTD_inBuffer frame = {reader->frame, header.size, 0};
+    ZSTD_outBuffer raw = {reader->raw, sizeof reader->raw, 0};
+    size_t lacking = ZSTD_decompressStream(reader->decompressor, &raw, &frame);
+    if (ZSTD_isError(lacking) || frame.pos < frame.size || raw.pos > CHUNK_RAW_MAX)
         return "a chunk does not decompress";
-    const char *fault = decode_chunk(&reader->model, reader->raw, size, &reader->batch);
+    const char *fault = decode_chunk(&reader->model, reader->raw, raw.pos, &reader->batch);
+    if (lacking == 0)
+        model_reset(&reader->model);
     if (!fault) {
         summary->bytes += sizeof header + header.size;
         summary->chunks++;
@@ -72,12 +76,35 @@ static const char *read_chunk(struct reader *reader, struct trace_summary *summa
     return fault;
 }
 
+static void spell_streak(struct batch *batch, const struct event *streak) {
+    struct event by_turns[] = {*streak, streak_unlock(streak)};
+    by_turns[0].kind = EV_LOCK;
+    by_turns[0].arg = 0;
+    for (uint64_t i = 0; i <= streak->arg; i++) {
+        *batch_next(batch) = by_turns[i % 2];
+        batch_next(batch)->position += i;
+        batch_commit(batch);
+    }
+}
+
+static void spell_streaks(void *context, const struct event *events, size_t count) {
+    struct batch *batch = context;
+    for (const struct event *event = events; event < events + count; event++)
+        if (event->kind == EV_STREAK)
+            spell_streak(batch, event);
+        else
+            batch_add(batch, *event);
+    batch_flush(batch);
+}
+
 static void read_chunks(FILE *file, const char *path, struct event_sink sink,
                         struct trace_summary *summary) {
     g_autofree struct reader *reader = g_new0(struct reader, 1);
     reader->file = file;
     reader->decompressor = ZSTD_createDCtx();
-    reader->batch.sink = sink;
+    ZSTD_DCtx_setParameter(reader->decompressor, ZSTD_d_windowLogMax, CHUNK_RAW_BITS);
+    reader->spelled.sink = sink;
+    reader->batch.sink = (struct event_sink){spell_streaks, &reader->spelled};
     const char *fault = NULL;
     struct stat status = {0};
     fstat(fileno(file), &status);

@@ -164,6 +164,14 @@ static void keep_thread_event(struct kept_process *process, const struct event *
     case EV_LOCK:
         g_array_append_val(thread->locks, *event);
         break;
+    case EV_STREAK:
+        if (event->arg % 2 == 0) {
+            struct event held = *event;
+            held.position += held.arg;
+            held.arg = 0;
+            g_array_append_val(thread->locks, held);
+        }
+        break;
     case EV_UNLOCK:
         if (!drop_lock(thread, event->object))
             g_tree_foreach(process->threads, drop_lock_of_other, (void *)&event->object);

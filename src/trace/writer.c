@@ -21,7 +21,7 @@ struct trace_writer {
     struct encoder encoder;
     int64_t chunk_began;
     size_t chunk_limit;
-    bool may_drop, dropping;
+    bool is_window, may_drop, dropping;
     GThreadPool *thread; /* of one, so chunks are written in order */
 
     struct trace_file *file; /* the writing thread's */
@@ -31,14 +31,18 @@ struct trace_writer {
     size_t backlog; /* bytes encoded but not written */
 };
 
+struct chunk {
+    size_t size;
+    bool ends_series;
+    uint8_t raw[];
+};
+
 static void compress_and_write(void *data, void *context) {
     struct trace_writer *writer = context;
-    g_autoptr(GBytes) raw = data;
-    size_t raw_size;
-    const void *bytes = g_bytes_get_data(raw, &raw_size);
-    trace_file_add(writer->file, bytes, raw_size);
+    g_autofree struct chunk *chunk = data;
+    trace_file_add(writer->file, chunk->raw, chunk->size, chunk->ends_series);
     g_mutex_lock(&writer->lock);
-    writer->backlog -= raw_size;
+    writer->backlog -= chunk->size;
     g_cond_signal(&writer->progress);
     g_mutex_unlock(&writer->lock);
 }
@@ -47,6 +51,7 @@ struct trace_writer *trace_writer_new(int descriptor, enum level level, uint64_t
                                       GError **error) {
     struct trace_writer *writer = g_new0(struct trace_writer, 1);
     writer->may_drop = level == LEVEL_SYNC;
+    writer->is_window = max_size > 0;
     writer->chunk_limit = max_size ? max_size / CHUNKS_IN_WINDOW : SIZE_MAX;
     writer->file = trace_file_new(descriptor, level, max_size);
     struct stat status;
@@ -65,13 +70,17 @@ struct trace_writer *trace_writer_new(int descriptor, enum level level, uint64_t
 }
 
 /* Returns the backlog. */
-static size_t submit_chunk(struct trace_writer *writer, size_t wait_for_backlog) {
+static size_t submit_chunk(struct trace_writer *writer, bool is_full, size_t wait_for_backlog) {
     struct encoder *encoder = &writer->encoder;
     g_mutex_lock(&writer->lock);
-    if (encoder->size > 0) {
-        writer->backlog += encoder->size;
-        g_thread_pool_push(writer->thread, g_bytes_new(encoder->bytes, encoder->size), NULL);
-        encoder_reset(encoder);
+    if (encoder->size > 0 || is_full) {
+        struct chunk *chunk = g_malloc(sizeof *chunk + encoder->size);
+        chunk->size = encoder->size;
+        chunk->ends_series = is_full || writer->is_window || chunk->size >= CHUNK_RAW_LARGE;
+        memcpy(chunk->raw, encoder->bytes, encoder->size);
+        (chunk->ends_series ? encoder_reset : encoder_continue)(encoder);
+        writer->backlog += chunk->size;
+        g_thread_pool_push(writer->thread, chunk, NULL);
     }
     while (writer->backlog > wait_for_backlog)
         g_cond_wait(&writer->progress, &writer->lock);
@@ -80,13 +89,15 @@ static size_t submit_chunk(struct trace_writer *writer, size_t wait_for_backlog)
     return backlog;
 }
 
-static void end_chunk(struct trace_writer *writer) {
-    size_t backlog = submit_chunk(writer, writer->may_drop ? SIZE_MAX : BACKLOG_BEFORE_WAITING);
+static void end_chunk(struct trace_writer *writer, bool is_full) {
+    size_t backlog =
+        submit_chunk(writer, is_full, writer->may_drop ? SIZE_MAX : BACKLOG_BEFORE_WAITING);
     if (backlog > BACKLOG_BEFORE_DROPPING) {
         static const char text[] = "The trace stops before the run did: " TOO_SLOW ".";
         struct event event = {.kind = EV_UNOBSERVED, .size = sizeof text - 1, .text = text};
-        encoder_add(&writer->encoder, &event, 1);
-        submit_chunk(writer, SIZE_MAX);
+        while (!encoder_add(&writer->encoder, &event, 1))
+            submit_chunk(writer, true, SIZE_MAX);
+        submit_chunk(writer, true, SIZE_MAX);
         writer->dropping = true;
     }
 }
@@ -98,7 +109,7 @@ static void consume(void *context, const struct event *events, size_t count) {
             writer->chunk_began = g_get_monotonic_time();
         done += encoder_add(&writer->encoder, events + done, count - done);
         if (done < count || writer->encoder.size >= writer->chunk_limit)
-            end_chunk(writer);
+            end_chunk(writer, true);
     }
 }
 
@@ -109,11 +120,11 @@ struct event_sink trace_writer_sink(struct trace_writer *writer) {
 void trace_writer_tick(struct trace_writer *writer) {
     if (writer->encoder.size > 0 &&
         g_get_monotonic_time() - writer->chunk_began >= FLUSH_MICROSECONDS)
-        end_chunk(writer);
+        end_chunk(writer, false);
 }
 
 void trace_writer_flush(struct trace_writer *writer) {
-    submit_chunk(writer, 0);
+    submit_chunk(writer, false, 0);
 }
 
 bool trace_writer_close(struct trace_writer *writer, GError **error) {
