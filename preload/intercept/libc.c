@@ -3,10 +3,8 @@
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/time.h>
 
-#include "intercept/intercept.h"
-#include "shadow/shadow.h"
+#include "intercept/filled.h"
 #include "translate/ordering.h"
 
 #define WRAPPED(id, type) ((__typeof__(&(type)))wrapper_##id.function)
@@ -58,12 +56,6 @@ static void wrap_funlockfile(FILE *stream) {
     WRAPPED(funlockfile, funlockfile)(stream);
 }
 
-ALWAYS_INLINE void filled(struct site *site, void *wrapper, uint64_t buffer, size_t bytes) {
-    if (!site->pc)
-        site_init(site, (uint64_t)wrapper, 0, ACCESS_WRITE);
-    shadow_access_range(thread_at_full_level(), buffer, bytes, site);
-}
-
 /* A routine that fills a buffer, under libc's locks or through the kernel, so that its own stores
  * cannot be checked. `buffer` and `bytes` are expressions of the arguments a to d and of `result`.
  */
@@ -104,8 +96,6 @@ RETURNS(gmtime, struct tm)
 RETURNS(gmtime_r, struct tm)
 RETURNS(localtime, struct tm)
 RETURNS(localtime_r, struct tm)
-FILLS_ON_SUCCESS(clock_gettime, b, struct timespec)
-FILLS_ON_SUCCESS(gettimeofday, a, struct timeval)
 FILLS_ON_SUCCESS(getrusage, b, struct rusage)
 FILLS_ON_SUCCESS(stat, b, struct stat)
 FILLS_ON_SUCCESS(lstat, b, struct stat)

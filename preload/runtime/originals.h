@@ -22,7 +22,7 @@ struct wrapper {
     _Alignas(64) const char *name;
     void *function;
     void *for_program, *for_libc, *for_loader;
-    bool in_allocator, serial_only;
+    bool in_allocator;
 };
 
 extern struct wrapper __start_unravel_wrappers[], __stop_unravel_wrappers[];

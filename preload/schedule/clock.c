@@ -45,7 +45,7 @@ static struct timespec read_clock(struct thread *self, clockid_t clock, uint64_t
     return timespec_of(origin_of(clock) + process.serial->now);
 }
 
-static bool has_slept(const struct thread *thread, const struct step *step) {
+bool is_never_ready(const struct thread *thread, const struct step *step) {
     (void)thread, (void)step;
     return false;
 }
@@ -58,7 +58,7 @@ static long sleep_on(struct thread *self, clockid_t clock, bool absolute,
     if (serial_step(self, (struct step){.kind = STEP_SLEEP,
                                         .deadline = deadline,
                                         .pc = pc,
-                                        .is_ready = has_slept}) == WAKE_TIMEOUT)
+                                        .is_ready = is_never_ready}) == WAKE_TIMEOUT)
         return 0;
     if (left && !absolute)
         *left = timespec_of(deadline - MIN(deadline, process.serial->now));

@@ -1,5 +1,7 @@
 /* futexes.c: futexes among threads that run one at a time. They also stand behind libc's barriers,
  * once and internal locks. */
+#include "runtime/log.h"
+#include "runtime/stacks.h"
 #include "schedule/schedule.h"
 #include "translate/ordering.h"
 
@@ -34,6 +36,9 @@ static long await(struct thread *self, const struct syscall *call, uint64_t pc) 
     if (value != (uint32_t)arguments[2])
         return -EAGAIN;
     clockid_t clock = arguments[1] & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC;
+    if (call->sites && !time) /* so that a deadlock on the program's own locks can be told */
+        log_event(self, EV_BLOCK, OBJECT_FUTEX, stack_push(stack_context(self), pc), arguments[0],
+                  0);
     self->serial.woken = false;
     self->serial.waiting_since = process.serial->steps;
     unsigned wake =

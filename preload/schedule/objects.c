@@ -21,6 +21,22 @@ static bool mutex_is_ready(const struct thread *thread, const struct step *step)
     return SYS(tgkill, process.pid, word, 0) == 0;
 }
 
+static bool prefers_writers(const struct step *step) {
+    return step->kind == STEP_LOCK && (step->flags & OBJECT_TYPE_MASK) == OBJECT_RWLOCK &&
+           ((const pthread_rwlock_t *)step->object)->__data.__flags ==
+               PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP;
+}
+
+static bool has_waiting_writer(const struct step *step) {
+    EACH_SERIAL_THREAD(thread) {
+        const struct step *other = &thread->serial.step;
+        if (other->kind == STEP_LOCK && other->object == step->object && other->is_ready &&
+            !(other->flags & SYNC_READER))
+            return true;
+    }
+    return false;
+}
+
 static bool lock_is_ready(const struct thread *thread, const struct step *step) {
     enum { READER_SHIFT = 3 };
     const pthread_rwlock_t *rwlock = (const pthread_rwlock_t *)step->object;
@@ -28,9 +44,10 @@ static bool lock_is_ready(const struct thread *thread, const struct step *step) 
     case OBJECT_SPINLOCK:
         return *(const int *)step->object > 0;
     case OBJECT_RWLOCK:
-        return rwlock->__data.__cur_writer
-                   ? rwlock->__data.__cur_writer == thread->tid
-                   : step->flags & SYNC_READER || !(rwlock->__data.__readers >> READER_SHIFT);
+        if (rwlock->__data.__cur_writer)
+            return rwlock->__data.__cur_writer == thread->tid;
+        return !(rwlock->__data.__readers >> READER_SHIFT) ||
+               (step->flags & SYNC_READER && !(prefers_writers(step) && has_waiting_writer(step)));
     default:
         return mutex_is_ready(thread, step);
     }
@@ -94,6 +111,11 @@ long serial_sync_step(struct thread *self, const struct syscall *call, uint64_t 
                     : waits                  ? wait_is_ready
                     : step.kind == STEP_LOCK ? lock_is_ready
                                              : NULL;
+    volatile bool queues = false;
+    if (blocks && !(step.flags & SYNC_READER))
+        UNLESS_FAULTING(self) queues = prefers_writers(&step);
+    if (queues) /* a writer that waits keeps readers out, so its coming is a step too */
+        serial_step(self, (struct step){.kind = STEP_ARRIVE, .object = step.object, .pc = pc});
     unsigned wake = serial_step(self, step);
     if (wake == WAKE_INTERRUPTED)
         return step.kind == STEP_TAKE ? EINTR : SYSCALL_NOT_MADE;

@@ -67,6 +67,7 @@ void serial_learn(uint64_t pc);
 uint64_t serial_hold_back(uint64_t block, uint64_t room);
 
 /* clock.c */
+bool is_never_ready(const struct thread *thread, const struct step *step);
 uint64_t serial_deadline(clockid_t clock, const struct timespec *time);
 uint64_t serial_deadline_after(const struct timespec *duration);
 bool serial_clock_call(struct thread *self, const struct syscall *call, uint64_t pc, long *result);
@@ -75,8 +76,10 @@ bool serial_clock_call(struct thread *self, const struct syscall *call, uint64_t
 long serial_futex(struct thread *self, const struct syscall *call, uint64_t pc);
 long serial_futex_wake(uint64_t word, long most);
 
+/* transfers.c */
+void serial_transfers_start(void);
+
 /* waits.c: makes any system call that is not about threads, processes or mappings. */
-void serial_waits_start(void);
 long serial_syscall(struct thread *self, struct syscall *call, uint64_t pc);
 
 static inline bool is_scheduled(const struct thread *self) {

@@ -67,7 +67,7 @@ static void begin_run(struct thread *self, int32_t *tid_address) {
     block->thread_limit = block->last_thread = 0;
     serial_admit(self, NULL);
     self->serial.tid_address = (uint64_t)tid_address;
-    serial_waits_start();
+    serial_transfers_start();
 }
 
 static void serve(struct thread *self) {

@@ -3,41 +3,16 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <sys/socket.h>
+#include <sys/file.h>
+#include <sys/msg.h>
+#include <sys/sem.h>
 #include <sys/wait.h>
 
-#include "schedule/schedule.h"
 #include "schedule/signal_sets.h"
+#include "schedule/waits.h"
 #include "translate/ordering.h"
-#include "translate/signals.h"
 
-enum { STANDARD_STREAMS = 3, POLLED_AT_MOST = 1024 };
-
-/* What these are differs between a search and its replay, so their use is never a step. */
-static uint64_t standard_objects[STANDARD_STREAMS];
-
-void serial_waits_start(void) {
-    for (uint64_t fd = 0; fd < STANDARD_STREAMS; fd++)
-        standard_objects[fd] = descriptor_object(fd);
-}
-
-static const struct syscall *call_of(const struct step *step) {
-    return step->context;
-}
-
-static bool descriptor_has(uint64_t fd, short events) {
-    return SYS(poll, (&(struct pollfd){(int)fd, events, 0}), 1, 0) != 0;
-}
-
-static bool is_readable(const struct thread *thread, const struct step *step) {
-    (void)thread;
-    return descriptor_has(call_of(step)->arguments[0], POLLIN);
-}
-
-static bool is_writable(const struct thread *thread, const struct step *step) {
-    (void)thread;
-    return descriptor_has(call_of(step)->arguments[0], POLLOUT);
-}
+enum { POLLED_AT_MOST = 1024, RETRY_NANOSECONDS = 1000000 };
 
 static bool has_polled_event(const struct thread *thread, const struct step *step) {
     (void)thread;
@@ -88,60 +63,11 @@ static bool has_awaited_signal(const struct thread *thread, const struct step *s
     return signal_sets_of(thread).pending & (call->number == SYS_rt_sigsuspend ? ~set : set);
 }
 
-static struct step step_for(const struct syscall *call, uint64_t pc) {
-    return (struct step){.kind = STEP_SYSCALL,
-                         .external = true,
-                         .detail = (uint64_t)call->number,
-                         .pc = pc,
-                         .context = call};
-}
-
-static bool may_block(const struct syscall *call) {
-    int flags_at = call->number == SYS_recvfrom || call->number == SYS_sendto   ? 3
-                   : call->number == SYS_recvmsg || call->number == SYS_sendmsg ? 2
-                                                                                : 0;
-    return !(flags_at && call->arguments[flags_at] & MSG_DONTWAIT) &&
-           !(SYS(fcntl, call->arguments[0], F_GETFL) & O_NONBLOCK);
-}
-
-static long interrupted(struct thread *self) {
-    const struct thread_signals *signals = &self->signals;
-    return signals->actions[signals->pending.si_signo].flags & SA_RESTART ? SYSCALL_NOT_MADE
-                                                                          : -EINTR;
-}
-
-static long transfer(struct thread *self, struct syscall *call, uint64_t pc,
-                     bool (*is_ready)(const struct thread *, const struct step *)) {
-    struct step step = step_for(call, pc);
-    step.object = descriptor_object(call->arguments[0]);
-    for (size_t i = 0; i < COUNT_OF(standard_objects); i++)
-        step.object = step.object == standard_objects[i] ? 0 : step.object;
-    if (!step.object)
-        return ordering_perform(self, call);
-    step.is_ready = is_ready && may_block(call) ? is_ready : NULL;
-    /* Room for a little is no promise of room for all, so a long write goes in pieces. */
-    bool in_pieces = step.is_ready && call->number == SYS_write && call->arguments[2] > PIPE_BUF;
-    uint64_t wanted = call->arguments[2];
-    long done = 0;
-    do {
-        if (serial_step(self, step) == WAKE_INTERRUPTED)
-            return done ?: interrupted(self);
-        call->arguments[2] = in_pieces ? MIN(wanted - (uint64_t)done, PIPE_BUF) : wanted;
-        long result = ordering_perform(self, call);
-        if (result <= 0 || !in_pieces)
-            return done ?: result;
-        done += result;
-        call->arguments[1] += (uint64_t)result;
-    } while ((uint64_t)done < wanted);
-    return done;
-}
-
 enum timeout_form { TIMEOUT_MILLISECONDS, TIMEOUT_TIMESPEC, TIMEOUT_TIMEVAL };
 
 /* Waits in virtual time, then makes the call with no time to wait. */
-static long await(struct thread *self, struct syscall *call, uint64_t pc,
-                  bool (*is_ready)(const struct thread *, const struct step *), int timeout_at,
-                  enum timeout_form form) {
+static long await(struct thread *self, struct syscall *call, uint64_t pc, readiness *is_ready,
+                  int timeout_at, enum timeout_form form) {
     uint64_t *timeout = &call->arguments[timeout_at];
     struct timespec duration = {(int)*timeout / 1000, (int)*timeout % 1000 * 1000000L};
     bool timed = form == TIMEOUT_MILLISECONDS
@@ -160,18 +86,69 @@ static long await(struct thread *self, struct syscall *call, uint64_t pc,
 }
 
 static long await_untimed(struct thread *self, struct syscall *call, uint64_t pc,
-                          bool (*is_ready)(const struct thread *, const struct step *)) {
+                          readiness *is_ready) {
     struct step step = step_for(call, pc);
     step.is_ready = is_ready;
     if (serial_step(self, step) != WAKE_INTERRUPTED)
         return ordering_perform(self, call);
-    return is_ready == has_awaited_signal ? -EINTR : interrupted(self);
+    return is_ready == has_awaited_signal ? -EINTR : result_of_interruption(self);
 }
 
 static long send_signal(struct thread *self, struct syscall *call, uint64_t pc) {
     long result = await_untimed(self, call, pc, NULL);
     EACH_SERIAL_THREAD(thread) if (thread != self) signal_sets_settle(thread);
     return result;
+}
+
+/* Nothing says when these would stop blocking, so they are tried until they do not. `attempt` is
+ * the form of the call that fails with `busy` instead. */
+static long retry(struct thread *self, const struct syscall *attempt, uint64_t pc, long busy) {
+    for (struct step step = step_for(attempt, pc);; step.is_ready = is_never_ready) {
+        if (serial_step(self, step) == WAKE_INTERRUPTED)
+            return attempt->number == SYS_flock || attempt->number == SYS_fcntl
+                       ? result_of_interruption(self)
+                       : -EINTR;
+        long result = ordering_perform(self, attempt);
+        if (result != -busy)
+            return result;
+        step.deadline = serial_deadline_after(&(struct timespec){0, RETRY_NANOSECONDS});
+    }
+}
+
+static long retry_with_flag(struct thread *self, struct syscall *call, uint64_t pc, int flags_at,
+                            uint64_t no_wait, long busy) {
+    struct syscall attempt = *call;
+    attempt.arguments[flags_at] |= no_wait;
+    return call->arguments[flags_at] & no_wait ? await_untimed(self, call, pc, NULL)
+                                               : retry(self, &attempt, pc, busy);
+}
+
+static long lock_open_file(struct thread *self, const struct syscall *call, uint64_t pc) {
+    struct syscall attempt = *call;
+    attempt.arguments[1] = F_OFD_SETLK;
+    return retry(self, &attempt, pc, EAGAIN);
+}
+
+static long change_semaphores(struct thread *self, struct syscall *call, uint64_t pc) {
+    struct syscall attempt = *call;
+    struct timespec no_time = {0};
+    attempt.number = SYS_semtimedop;
+    attempt.arguments[3] = (uint64_t)&no_time;
+    bool blocks = call->number == SYS_semop || !call->arguments[3];
+    struct sembuf change;
+    for (uint32_t i = 0; blocks && i < (uint32_t)call->arguments[2]; i++)
+        blocks =
+            copy_safely(self, &change, (struct sembuf *)call->arguments[1] + i, sizeof change) &&
+            !(change.sem_flg & IPC_NOWAIT);
+    return blocks ? retry(self, &attempt, pc, EAGAIN) : await_untimed(self, call, pc, NULL);
+}
+
+static long use_queue(struct thread *self, struct syscall *call, uint64_t pc) {
+    bool blocks = !call->arguments[4] && !(SYS(fcntl, call->arguments[0], F_GETFL) & O_NONBLOCK);
+    return await_untimed(self, call, pc,
+                         !blocks                            ? NULL
+                         : call->number == SYS_mq_timedsend ? is_writable
+                                                            : is_readable);
 }
 
 long serial_syscall(struct thread *self, struct syscall *call, uint64_t pc) {
@@ -188,18 +165,20 @@ long serial_syscall(struct thread *self, struct syscall *call, uint64_t pc) {
     case SYS_readv:
     case SYS_recvfrom:
     case SYS_recvmsg:
+    case SYS_recvmmsg:
     case SYS_accept:
     case SYS_accept4:
-        return transfer(self, call, pc, is_readable);
+        return serial_transfer(self, call, pc, is_readable);
     case SYS_write:
     case SYS_writev:
     case SYS_sendto:
     case SYS_sendmsg:
-        return transfer(self, call, pc, is_writable);
+    case SYS_sendmmsg:
+        return serial_transfer(self, call, pc, is_writable);
     case SYS_close:
     case SYS_shutdown:
     case SYS_connect:
-        return transfer(self, call, pc, NULL);
+        return serial_transfer(self, call, pc, NULL);
     case SYS_poll:
     case SYS_ppoll:
         return await(self, call, pc, has_polled_event, 2,
@@ -224,6 +203,21 @@ long serial_syscall(struct thread *self, struct syscall *call, uint64_t pc) {
                              call->arguments[call->number == SYS_wait4 ? 2 : 3] & WNOHANG
                                  ? NULL
                                  : has_changed_child);
+    case SYS_flock:
+        return retry_with_flag(self, call, pc, 1, LOCK_NB, EAGAIN);
+    case SYS_fcntl: /* the other record locks belong to the whole process */
+        return (int)call->arguments[1] == F_OFD_SETLKW ? lock_open_file(self, call, pc)
+                                                       : ordering_perform(self, call);
+    case SYS_msgsnd:
+        return retry_with_flag(self, call, pc, 3, IPC_NOWAIT, EAGAIN);
+    case SYS_msgrcv:
+        return retry_with_flag(self, call, pc, 4, IPC_NOWAIT, ENOMSG);
+    case SYS_semop:
+    case SYS_semtimedop:
+        return change_semaphores(self, call, pc);
+    case SYS_mq_timedsend:
+    case SYS_mq_timedreceive:
+        return use_queue(self, call, pc);
     case SYS_kill:
     case SYS_tkill:
     case SYS_tgkill:

@@ -132,10 +132,10 @@ static uint64_t redirect(uint64_t pc, unsigned mode) {
         return original ? (uint64_t)original->function : pc;
     }
     const struct wrapper *wrapper = (void *)map_get(&wrappers_by_address, pc);
-    void *replacement = !wrapper || (wrapper->serial_only && !process.serial) ? NULL
-                        : mode_is_checked(mode)                               ? wrapper->for_program
-                        : mode == MODE_LOADER && wrapper->for_loader          ? wrapper->for_loader
-                                                                              : wrapper->for_libc;
+    void *replacement = !wrapper                                     ? NULL
+                        : mode_is_checked(mode)                      ? wrapper->for_program
+                        : mode == MODE_LOADER && wrapper->for_loader ? wrapper->for_loader
+                                                                     : wrapper->for_libc;
     if (replacement)
         return (uint64_t)replacement;
     const struct original *original =

@@ -73,6 +73,8 @@ static enum sleep sleep_of(const struct process *process, const struct thread *t
         return awaited_thread(process, thread) ? unless_cancelled : AWAKE;
     case OBJECT_SEMAPHORE:
         return semaphore && semaphore->semaphore_value ? AWAKE : unless_cancelled;
+    case OBJECT_FUTEX: /* wakes are not logged */
+        return PERHAPS_ASLEEP;
     case OBJECT_BARRIER:
         return channel_detains(thread) ? ASLEEP : AWAKE;
     case OBJECT_CONDITION: /* a signal sent without the mutex may have come too early */
