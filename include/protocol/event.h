@@ -210,7 +210,7 @@ enum access_flag {
     /* Earlier access only. It happened at its position or before, so if that position is not
      * ordered, the race is possible rather than certain. */
     ACCESS_BLURRED = 32,
-    /* Earlier access only. The stack may be that of a neighbour within the same 8 bytes. */
+    /* Earlier access only. The stack may be that of an access close by, or of the allocation. */
     ACCESS_NEARBY = 64,
     /* Later access only. A sample of the moves on a word known to synchronise, logged ahead of the
      * order that it gives, since only the source can tell whether it was meant to be atomic. */

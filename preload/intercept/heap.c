@@ -21,9 +21,10 @@ ALWAYS_INLINE size_t room_of(void *block) {
     return (header & ~(size_t)FLAG_BITS) - (header & IS_MAPPED ? 2 : 1) * sizeof header;
 }
 
-ALWAYS_INLINE void *allocated(void *block, size_t size) {
+ALWAYS_INLINE void *allocated(void *block, size_t size, struct site *site, const void *wrapper) {
     if (block)
-        heap_allocated(thread_at_full_level(), (uint64_t)block, size, room_of(block));
+        heap_allocated(thread_at_full_level(), (uint64_t)block, size, room_of(block), site,
+                       (uint64_t)wrapper);
     return block;
 }
 
@@ -40,12 +41,17 @@ ALWAYS_INLINE void check_held_mutexes(struct thread *self, uint64_t block, uint6
 }
 
 /* `size` is an expression of the arguments a to d. */
-#define ALLOCATOR(id, symbol, size)                                                \
-    static allocating wrap_##id;                                                   \
-    WRAPPER_ENTRY(id, symbol, .for_program = wrap_##id, .for_libc = wrap_##id,     \
-                  .in_allocator = true);                                           \
-    static void *wrap_##id(size_t a, size_t b, size_t c, size_t d) {               \
-        return allocated(((allocating *)wrapper_##id.function)(a, b, c, d), size); \
+#define ALLOCATOR(id, symbol, size)                                                            \
+    static allocating wrap_##id, quiet_##id;                                                   \
+    WRAPPER_ENTRY(id, symbol, .for_program = wrap_##id, .for_libc = quiet_##id,                \
+                  .in_allocator = true);                                                       \
+    static void *quiet_##id(size_t a, size_t b, size_t c, size_t d) {                          \
+        return allocated(((allocating *)wrapper_##id.function)(a, b, c, d), size, NULL, NULL); \
+    }                                                                                          \
+    static void *wrap_##id(size_t a, size_t b, size_t c, size_t d) {                           \
+        static struct site site;                                                               \
+        return allocated(((allocating *)wrapper_##id.function)(a, b, c, d), size, &site,       \
+                         wrap_##id);                                                           \
     }
 
 #define DEALLOCATOR(id, symbol)                                                      \
@@ -63,19 +69,20 @@ ALWAYS_INLINE void check_held_mutexes(struct thread *self, uint64_t block, uint6
 
 /* The old block must be written before another thread can get it, so also if the call then fails.
  */
-#define REALLOCATOR(id, symbol)                                                                   \
-    static void *wrap_##id(void *block, size_t size, size_t c);                                   \
-    static void *quiet_##id(void *block, size_t size, size_t c);                                  \
-    WRAPPER_ENTRY(id, symbol, .for_program = wrap_##id, .for_libc = quiet_##id,                   \
-                  .in_allocator = true);                                                          \
-    static void *quiet_##id(void *block, size_t size, size_t c) {                                 \
-        return allocated(((allocating *)wrapper_##id.function)((size_t)block, size, c, 0), size); \
-    }                                                                                             \
-    static void *wrap_##id(void *block, size_t size, size_t c) {                                  \
-        static struct site site;                                                                  \
-        heap_freeing(thread_at_full_level(), (uint64_t)block, room_of(block), &site,              \
-                     (uint64_t)wrap_##id);                                                        \
-        return quiet_##id(block, size, c);                                                        \
+#define REALLOCATOR(id, symbol)                                                                  \
+    static void *wrap_##id(void *block, size_t size, size_t c);                                  \
+    static void *quiet_##id(void *block, size_t size, size_t c);                                 \
+    WRAPPER_ENTRY(id, symbol, .for_program = wrap_##id, .for_libc = quiet_##id,                  \
+                  .in_allocator = true);                                                         \
+    static void *quiet_##id(void *block, size_t size, size_t c) {                                \
+        return allocated(((allocating *)wrapper_##id.function)((size_t)block, size, c, 0), size, \
+                         NULL, NULL);                                                            \
+    }                                                                                            \
+    static void *wrap_##id(void *block, size_t size, size_t c) {                                 \
+        static struct site site;                                                                 \
+        heap_freeing(thread_at_full_level(), (uint64_t)block, room_of(block), &site,             \
+                     (uint64_t)wrap_##id);                                                       \
+        return quiet_##id(block, size, c);                                                       \
     }
 
 ALLOCATOR(malloc, "malloc", a)
@@ -110,6 +117,6 @@ WRAPPER_ENTRY(posix_memalign, "posix_memalign", .for_program = wrap_posix_memali
 static int wrap_posix_memalign(void **block, size_t alignment, size_t size) {
     int error =
         ((int (*)(void **, size_t, size_t))wrapper_posix_memalign.function)(block, alignment, size);
-    allocated(error ? NULL : *block, size);
+    allocated(error ? NULL : *block, size, NULL, NULL);
     return error;
 }

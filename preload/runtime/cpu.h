@@ -44,7 +44,7 @@ struct cpu {
     uint32_t exit;                /* address of the struct exit that was taken */
     _Alignas(16) uint64_t filter; /* what a cell that needs no update compares equal to */
     uint64_t filter_padding;      /* 0, so that the filter also serves as a vector */
-    uint64_t vector_spill[2], vector_operand[2];
+    uint64_t vector_spill[2];
     struct call_frame *top;
     uint64_t pc; /* of the program, where the exit alone does not say */
     uint64_t fs_base;

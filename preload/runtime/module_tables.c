@@ -34,12 +34,22 @@ struct range module_function(const struct module *module, uint64_t address) {
     return understood && range_holds(function, address) ? function : (struct range){0};
 }
 
-static const void *dynamic_table(const struct module *module, int64_t tag) {
+static uint64_t dynamic_value(const struct module *module, int64_t tag) {
     for (const Elf64_Dyn *entry = find_segment(module, PT_DYNAMIC); entry && entry->d_tag; entry++)
-        if (entry->d_tag == tag) /* the loader relocates these in place, where it can */
-            return (const void *)(entry->d_un.d_ptr +
-                                  (entry->d_un.d_ptr < module->start ? module->bias : 0));
-    return NULL;
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+static const void *dynamic_table(const struct module *module, int64_t tag) {
+    uint64_t address = dynamic_value(module, tag); /* the loader relocates it in place, if it can */
+    return (const void *)(address + (address && address < module->start ? module->bias : 0));
+}
+
+bool module_binds(const struct module *module, uint64_t address) {
+    enum { RESERVED_SLOTS = 3 };
+    uint64_t slots = RESERVED_SLOTS + dynamic_value(module, DT_PLTRELSZ) / sizeof(Elf64_Rela);
+    return address - (uint64_t)dynamic_table(module, DT_PLTGOT) < slots * sizeof(uint64_t);
 }
 
 uint64_t module_symbol(const struct module *module, const char *name) {

@@ -61,6 +61,8 @@ const Elf64_Phdr *module_segment(const struct module *module, uint64_t address);
 bool modules_read_only(uint64_t address, struct range *same);
 /* By its unwind tables. Empty if they do not cover the address. */
 struct range module_function(const struct module *module, uint64_t address);
+/* Whether a pointer of its PLT lies at the address. Only the loader writes those. */
+bool module_binds(const struct module *module, uint64_t address);
 /* An exported function, or 0. Unlike dlsym, a failure allocates nothing. */
 uint64_t module_symbol(const struct module *module, const char *name);
 

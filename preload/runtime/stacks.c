@@ -103,14 +103,7 @@ void stacks_forget_announcements(void) {
 static uint32_t push_call(struct thread *self, uint32_t caller, const struct call_site *site) {
     if ((uint64_t)site > UINT32_MAX) /* a signal's: its contents change */
         return stack_push(caller, site->guest_return - 1);
-    uint64_t key = context_key(caller, site);
-    __auto_type cached = &self->context_cache[context_slot(self, key)];
-    if (UNLIKELY(cached->key != key)) {
-        growth_note_miss(&self->context_growth, 127, (1 << CONTEXT_CACHE_BITS) - 1);
-        cached->key = key;
-        cached->context = stack_push(caller, site->guest_return - 1);
-    }
-    return cached->context;
+    return stack_push_cached(self, caller, (uint64_t)site, site->guest_return - 1);
 }
 
 uint32_t stack_resolve_context(struct thread *self) {

@@ -34,12 +34,26 @@ static inline uint32_t stack_announce(uint32_t stack) {
 
 uint32_t stack_resolve_context(struct thread *self);
 
-static inline uint64_t context_key(uint32_t caller, const struct call_site *site) {
-    return (uint64_t)caller << 32 ^ (uint64_t)site;
+static inline uint64_t context_key(uint32_t caller, uint64_t site) {
+    return (uint64_t)caller << 32 ^ site;
 }
 
 static inline uint64_t context_slot(const struct thread *self, uint64_t key) {
     return hash_bits(key, CONTEXT_CACHE_BITS) & self->context_growth.mask;
+}
+
+/* stack_push(), behind a cache. `site` stands for the address: it is a call site's address, or an
+ * access site's id, which is lower. */
+static inline uint32_t stack_push_cached(struct thread *self, uint32_t caller, uint64_t site,
+                                         uint64_t address) {
+    uint64_t key = context_key(caller, site);
+    __auto_type cached = &self->context_cache[context_slot(self, key)];
+    if (UNLIKELY(cached->key != key)) {
+        growth_note_miss(&self->context_growth, 127, (1 << CONTEXT_CACHE_BITS) - 1);
+        cached->key = key;
+        cached->context = stack_push(caller, address);
+    }
+    return cached->context;
 }
 
 /* The context if it is known, or one cached call away from a known one; else 0. */
@@ -47,7 +61,7 @@ ALWAYS_INLINE uint32_t stack_context_quickly(struct thread *self) {
     struct call_frame *frame = self->cpu.top;
     if (LIKELY(frame->context) || frame->tail_call)
         return frame->context;
-    uint64_t key = context_key(frame[-1].context, frame->site);
+    uint64_t key = context_key(frame[-1].context, (uint64_t)frame->site);
     const __auto_type cached = &self->context_cache[context_slot(self, key)];
     return frame->context = cached->key == key ? cached->context : 0;
 }

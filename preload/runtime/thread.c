@@ -59,6 +59,7 @@ static void enter_lane(struct thread *thread, const struct thread *creator, uint
     thread->first_moment = ((uint64_t)lane << LANE_STEP_BITS) + lanes[lane].next_step + 1;
     thread->moment = thread->first_moment;
     thread->position_offset = position - thread->moment;
+    forget_reader_pages(&thread->caches);
     thread->cpu.filter = thread->moment << FILTER_SHIFT;
     if (process.level == LEVEL_FULL)
         log_definition((struct record){.kind = RECORD_LANE,

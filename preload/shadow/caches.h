@@ -4,24 +4,30 @@
 
 #include "runtime/modules.h"
 
-enum { MEMO_BITS = 13, LOGGED_BITS = 9, READER_PAGE_BITS = 10, ACQUIRED_BITS = 5 };
+enum { MEMO_BITS = 16, LOGGED_BITS = 9, READER_PAGE_BITS = 10, ACQUIRED_BITS = 5 };
+enum { SWEPT_KEPT = 8 };
 
-/* A remembered answer of shape_after(). */
+/* What an access makes of a cell. */
+struct answer {
+    uint64_t outcome : 4; /* enum outcome */
+    uint64_t conflicts : 1;
+    uint64_t adds_to_filter : 1; /* `uncovered` is only what changes */
+    uint64_t : 2;
+    uint64_t history : 24; /* the new cell's, below its older moment */
+    uint64_t : 8;
+    uint64_t uncovered : 24;
+};
+
 struct memo {
-    uint64_t origin;    /* context and site */
-    uint64_t situation; /* shape, bytes and relation */
-    uint32_t history;   /* the new cell's, below its older moment */
-    uint32_t uncovered : 24;
-    uint32_t outcome : 7;
-    uint32_t conflicts : 1;
-    uint64_t logged; /* the moments for which its hand-overs were last logged */
+    uint64_t question;
+    struct answer answer;
 };
 
 /* Valid for one thread in one process. */
 struct shadow_thread {
     uint64_t took_over_at; /* the moment of its latest hand-over that may be an edge */
-    uint64_t salt;         /* keeps `memo.logged` from speaking for an earlier thread */
-    uint32_t updates;      /* of cells, at this moment */
+
+    uint32_t updates; /* of cells, at this moment */
     uint32_t hand_overs;
     uint32_t spent; /* of the exact allowance, and not yet taken off it */
     struct range writable;
@@ -31,8 +37,20 @@ struct shadow_thread {
     struct {
         uint64_t word, version;
     } acquired[1 << ACQUIRED_BITS];
+    struct swept {
+        struct range range;
+        uint64_t moment, flags;
+    } swept[SWEPT_KEPT]; /* what loops have recorded lately */
+    uint64_t sweeps;
     uint64_t logged[1 << LOGGED_BITS];
 };
+
+/* For when cells may have changed hands. */
+static inline void forget_sweeps(struct shadow_thread *shadow) {
+    for (unsigned i = 0; i < SWEPT_KEPT && shadow->sweeps; i++)
+        shadow->swept[i].moment = 0;
+    shadow->sweeps = 0;
+}
 
 /* A page fault costs as much as twenty misses, so a cache starts as one page and grows with use. */
 struct growth {
@@ -45,13 +63,22 @@ static inline void growth_note_miss(struct growth *growth, uint32_t first_mask,
         growth->mask = MAX(first_mask, 2 * growth->mask + 1);
 }
 
+struct reader_page_entry {
+    uint64_t page; /* its address, under SHADOW_ADDRESS_MASK */
+    _Atomic uint64_t *slots;
+};
+
 struct shadow_caches {
     struct growth memo_growth;
+    bool has_reader_pages;
     _Alignas(64) struct memo memo[1 << MEMO_BITS];
-    struct {
-        uint64_t key; /* page and lane */
-        _Atomic uint64_t *slots;
-    } reader_pages[1 << READER_PAGE_BITS];
+    struct reader_page_entry reader_pages[1 << READER_PAGE_BITS]; /* of the thread's lane */
 };
+
+static inline void forget_reader_pages(struct shadow_caches *caches) {
+    if (caches->has_reader_pages)
+        memset(caches->reader_pages, 0, sizeof caches->reader_pages);
+    caches->has_reader_pages = false;
+}
 
 #endif

@@ -70,6 +70,10 @@ static inline bool cell_is_plain(struct cell cell) {
     return (cell.history & (CELL_SHARED | SHAPE_MASK)) < SHAPE_SPLIT;
 }
 
+static inline bool cells_equal(struct cell first, struct cell second) {
+    return first.state == second.state && first.history == second.history;
+}
+
 /* May be torn; a later cell_replace() then fails. */
 static inline struct cell cell_peek(const struct cell *cell) {
     uint64_t history = __atomic_load_n(&cell->history, __ATOMIC_ACQUIRE);
@@ -85,35 +89,27 @@ static inline bool cell_replace(struct cell *cell, struct cell expected, struct 
     return replaced;
 }
 
-/* One store, so the cell stays consistent, but it overwrites a change made since it was read. */
-static inline void cell_overwrite(struct cell *cell, struct cell wanted) {
-    __asm__ volatile("movups %%xmm15, %%gs:%c3\n\tmovq %1, %%xmm15\n\tpinsrq $1, %2, %%xmm15\n\t"
-                     "movaps %%xmm15, %0\n\tmovups %%gs:%c3, %%xmm15"
-                     : "=m"(*cell)
-                     : "r"(wanted.state), "r"(wanted.history),
+/* Between these two a vector register holds a cell's value, so nothing may be called. */
+static inline void cell_hold(struct cell value) {
+    __asm__ volatile("movups %%xmm15, %%gs:%c2\n\tmovq %0, %%xmm15\n\tpinsrq $1, %1, %%xmm15"
+                     :
+                     : "r"(value.state), "r"(value.history),
                        "i"(offsetof(struct cpu, vector_spill)));
 }
 
-/* Overwrites cells `stride` bytes apart that hold `from` with `to`, and passes those that hold `to`
- * already. Stops at any other, and returns how many are left. */
-static inline uint64_t cells_overwrite(struct cell *cell, uint64_t count, int64_t stride,
-                                       const struct cell *from, const struct cell *to) {
-    uint64_t saved[2];
-    /* A legacy vector operand must be aligned, which our stack may not be. */
-    *(struct cell *)thread_at_full_level()->cpu.vector_operand = *from;
-    __asm__ volatile("movups %%xmm15, %%gs:%c[spill]\n\tmovups %%xmm14, %[saved]\n\t"
-                     "movups %[to], %%xmm14\n"
-                     "1:\tmovaps (%[cell]), %%xmm15\n\tpxor %%xmm14, %%xmm15\n\t"
-                     "ptest %%xmm15, %%xmm15\n\tjz 2f\n\t"
-                     "pxor %%xmm14, %%xmm15\n\tpxor %%gs:%c[from], %%xmm15\n\t"
-                     "ptest %%xmm15, %%xmm15\n\tjnz 3f\n\tmovaps %%xmm14, (%[cell])\n"
-                     "2:\tadd %[stride], %[cell]\n\tdec %[count]\n\tjnz 1b\n"
-                     "3:\tmovups %[saved], %%xmm14\n\tmovups %%gs:%c[spill], %%xmm15"
-                     : [cell] "+&r"(cell), [count] "+&r"(count), [saved] "=m"(saved)
-                     : [stride] "r"(stride), [from] "i"(offsetof(struct cpu, vector_operand)),
-                       [to] "m"(*to), [spill] "i"(offsetof(struct cpu, vector_spill))
-                     : "memory", "cc");
-    return count;
+static inline void cell_let_go(void) {
+    __asm__ volatile("movups %%gs:%c0, %%xmm15" : : "i"(offsetof(struct cpu, vector_spill)));
+}
+
+/* One store, so the cell stays consistent, but it overwrites a change made since it was read. */
+static inline void cell_store_held(struct cell *cell) {
+    __asm__ volatile("movaps %%xmm15, %0" : "=m"(*cell));
+}
+
+static inline void cell_overwrite(struct cell *cell, struct cell wanted) {
+    cell_hold(wanted);
+    cell_store_held(cell);
+    cell_let_go();
 }
 
 /* Waits out a lock. */

@@ -19,7 +19,7 @@ static inline void sample_guarded(struct thread *self, uint64_t address, struct 
                (struct record){.kind = EV_GUARDED,
                                .flags = access.flags,
                                .size = site->size,
-                               .stack = access_stack(&access),
+                               .stack = access_stack(self, &access),
                                .object = address},
                NULL);
 }

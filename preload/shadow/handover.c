@@ -31,7 +31,7 @@ bool hand_over(struct thread *self, uint64_t word, const struct access *access, 
     /* Whatever the analyzer made of this pair before, it would make of it again. */
     uint64_t pair = hash_mix(hash_mix(past.moment, (uint64_t)past.stack << 32 | access->context),
                              (uint64_t)access->site->id << 16 | past.flags << 8 | access->flags);
-    uint64_t *logged = &self->shadow.logged[pair % COUNT_OF(self->shadow.logged)];
+    uint64_t *logged = logged_place(self, pair);
     if (*logged == pair)
         return true;
     *logged = pair;
@@ -40,15 +40,16 @@ bool hand_over(struct thread *self, uint64_t word, const struct access *access, 
     int length = 32 - __builtin_clz(common) - first;
     log_record(self,
                (struct record){.kind = EV_HANDOVER,
-                               .flags = access->flags,
+                               .flags = access->flags & ~ACCESS_NEARBY,
                                .size = (uint16_t)(past.flags << 8 | length),
-                               .stack = stack_of_access(self, *access),
+                               .stack = access_stack(self, access),
                                .earlier_stack = stack_announce(past.stack),
                                .object = word + (uint64_t)first,
                                .arg = past.moment},
                NULL);
     if (access->flags & past.flags & ACCESS_WORD && past.flags & ACCESS_WRITE) {
         self->shadow.took_over_at = self->moment;
+        forget_sweeps(&self->shadow);
         if (!(access->flags & ACCESS_WRITE))
             notice_publication(self, past);
     }

@@ -2,7 +2,7 @@
 #ifndef SHADOW_HANDOVER_H
 #define SHADOW_HANDOVER_H
 
-#include "shadow/shape.h"
+#include "shadow/transition.h"
 
 /* An access that is on record. */
 struct past {
@@ -24,12 +24,9 @@ static inline struct past past_of_entry(struct cell cell, const struct shape_ent
                          entry->bytes, entry->flags};
 }
 
-/* The stack of an access by this thread, through the memo. */
-static inline uint32_t stack_of_access(struct thread *self, struct access access) {
-    access.bytes = ALL_BYTES;
-    const struct memo *memo = shape_after(self, 0, CELL_UNCOVERED, 0, access);
-    return memo->outcome == MUST_SPLIT ? access_stack(&access)
-                                       : shapes[memo->history & SHAPE_MASK].entries[0].stack;
+/* A thread remembers hashes of what it has logged lately. This is the place for one. */
+static inline uint64_t *logged_place(struct thread *self, uint64_t hash) {
+    return &self->shadow.logged[hash % COUNT_OF(self->shadow.logged)];
 }
 
 #endif

@@ -4,7 +4,9 @@
 
 #include "shadow/shadow.h"
 
-void heap_allocated(struct thread *self, uint64_t block, uint64_t size, uint64_t room);
+/* `site` is NULL for a block of libc's own. */
+void heap_allocated(struct thread *self, uint64_t block, uint64_t size, uint64_t room,
+                    struct site *site, uint64_t wrapper);
 /* Sets up the wrapper's site on first use. */
 void heap_freeing(struct thread *self, uint64_t block, uint64_t room, struct site *site,
                   uint64_t wrapper);

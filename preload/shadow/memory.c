@@ -94,14 +94,12 @@ void shadow_thread_start(struct thread *self) {
     /* A cache is read before it is written, which on a fresh page would fault twice. */
     __atomic_fetch_or(&self->context_cache[0].key, 0, __ATOMIC_RELAXED);
     __atomic_fetch_or((char *)self->caches.memo + PAGE_BYTES - 1, 0, __ATOMIC_RELAXED);
-    self->shadow.salt = hash_mix(hash_mix(1, process.number), self->id);
 }
 
 void shadow_after_fork(struct thread *self) {
     self->shadow = (struct shadow_thread){0};
     shadow_thread_start(self);
-    if (readers_exist())
-        memset(self->caches.reader_pages, 0, sizeof self->caches.reader_pages);
+    forget_reader_pages(&self->caches);
 }
 
 static void check_unshadowed(const struct mapping *mapping, void *context) {
@@ -150,19 +148,21 @@ static void each_stretch(struct range range, void (*visit)(struct range, bool, v
     visit(stretch, present, context);
 }
 
-static void clear_cells(struct range range) {
-    for (uint64_t word = round_down(range.start, WORD_BYTES); word < range.end;
+void shadow_claim(uint64_t address, uint64_t size, struct cell value) {
+    forget_sweeps(&thread_at_full_level()->shadow);
+    for (uint64_t word = round_down(address, WORD_BYTES); word < address + size;
          word += WORD_BYTES) {
         struct cell *place = cell_of(word);
         struct cell cell = cell_peek(place);
-        if (LIKELY(cell_is_plain(cell))) {
-            if (cell.state | cell.history) /* or the store would give a blank page memory */
-                *place = (struct cell){0};
-            continue;
-        }
-        shared_forget(word, cell_lock(place));
-        cell_unlock(place, (struct cell){0});
+        if (UNLIKELY(!cell_is_plain(cell)))
+            shared_forget(word, cell_lock(place));
+        if (cell.history | value.history) /* or the store would give a blank page memory */
+            cell_unlock(place, value);
     }
+}
+
+static void clear_cells(struct range range) {
+    shadow_claim(range.start, range.end - range.start, (struct cell){0});
 }
 
 static void drop_cells(struct range range) {

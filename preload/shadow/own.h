@@ -5,11 +5,14 @@
 
 #include "shadow/readers.h"
 
+ALWAYS_INLINE uint64_t filter_bits_needed(struct access access) {
+    if (!(access.flags & ACCESS_WRITE))
+        return access.bytes;
+    return access.bytes << CELL_UNWRITTEN_SHIFT | (access.flags & ACCESS_WORD ? CELL_BULK : 0);
+}
+
 ALWAYS_INLINE bool covers(const struct thread *self, struct cell cell, struct access access) {
-    uint64_t needed = access.flags & ACCESS_WRITE ? (uint64_t)access.bytes << CELL_UNWRITTEN_SHIFT |
-                                                        (access.flags & ACCESS_WORD ? CELL_BULK : 0)
-                                                  : access.bytes;
-    return cell_current(cell) == self->moment && !(cell.state & needed);
+    return cell_current(cell) == self->moment && !(cell.state & filter_bits_needed(access));
 }
 
 /* Whether the cell's filter bits alone can stand for the access. */
@@ -43,34 +46,98 @@ ALWAYS_INLINE bool has_met_writes(struct cell cell, struct access access) {
            (cell.history & (CELL_FOREIGN | CELL_UNSEEN)) == CELL_FOREIGN;
 }
 
-/* Returns false, having changed nothing, if this is not the common case. */
-ALWAYS_INLINE bool touch_quickly(struct thread *self, uint64_t word, struct access access) {
+/* Stands for the hand-overs of a transition, which an equal cell would only repeat. */
+ALWAYS_INLINE uint64_t hand_overs_hash(uint64_t question, struct cell cell, unsigned relation) {
+    uint64_t current = relation & CURRENT_IS_FOREIGN ? cell_current(cell) : 0;
+    uint64_t older = relation & OLDER_IS_FOREIGN ? cell_older(cell) : 0;
+    return hash_mix(hash_mix(question, current), older);
+}
+
+/* Whether a transition with conflicts has nothing new to log. */
+ALWAYS_INLINE bool has_handed_over(struct thread *self, uint64_t question, struct cell cell,
+                                   unsigned relation, struct access access) {
+    if ((relation & (SITE_IS_HOT | CURRENT_IS_FOREIGN)) == SITE_IS_HOT &&
+        has_met_writes(cell, access))
+        return true;
+    uint64_t hash = hand_overs_hash(question, cell, relation);
+    return *logged_place(self, hash) == hash;
+}
+
+/* A change that the same access would also make to an equal cell, with nothing more to log. */
+struct change {
+    struct cell from, to;
+};
+
+#define NO_CHANGE ((struct change){.from = {UINT64_MAX, UINT64_MAX}})
+
+/* How far a quick attempt goes. The less it does, the fewer registers it needs. */
+enum reach { OWN_CELLS, ANY_CELLS };
+
+ALWAYS_INLINE bool apply_memo(struct thread *self, struct cell *place, struct cell cell,
+                              unsigned relation, struct access access, enum reach reach,
+                              struct change *change) {
+    struct essence essence = essence_of(cell, relation, access);
+    uint64_t question = question_of(essence);
+    const struct memo *memo = memo_for(self, question);
+    struct answer answer = memo->answer;
+    if (UNLIKELY(memo->question != question || answer.outcome >= MUST_SHARE))
+        return false;
+    if (answer.conflicts && (reach == OWN_CELLS
+                                 ? !has_met_writes(cell, access)
+                                 : !has_handed_over(self, question, cell, relation, access)))
+        return false;
+    answer.adds_to_filter = !!(essence.relation & FILTER_LEFT_OUT); /* often a constant */
+    struct cell wanted = cell_after(self, cell, answer, access);
+    if (change)
+        *change = (struct change){cell, wanted};
+    return relation & CURRENT_IS_FOREIGN ? cell_replace(place, cell, wanted)
+                                         : update_own(self, place, cell, wanted, access.flags);
+}
+
+/* Returns false, having changed no cell, if this is not the common case. `change` may be NULL. */
+ALWAYS_INLINE bool touch_quickly(struct thread *self, uint64_t word, struct access access,
+                                 enum reach reach, struct change *change) {
     struct cell *place = cell_of(word);
     struct cell cell = cell_peek(place);
     uint64_t age = self->moment - cell_current(cell);
-    unsigned relation = cell.history & CELL_FOREIGN ? OLDER_IS_FOREIGN : 0;
+    unsigned relation = SITE_IS_HOT | (cell.history & CELL_FOREIGN ? OLDER_IS_FOREIGN : 0);
     if (UNLIKELY(!cell_is_plain(cell)))
-        return !(access.flags & ACCESS_WRITE) && cell_shape(cell) < SHAPE_SPLIT &&
-               reader_record_quickly(self, word, access);
+        return reach == ANY_CELLS && !(access.flags & ACCESS_WRITE) &&
+               cell_shape(cell) < SHAPE_SPLIT && reader_record_quickly(self, word, access);
     if (age == 0) {
         if (covers(self, cell, access))
             return true;
         if (may_extend(self, cell, access))
             return update_own(self, place, cell, cell_extended(cell, access), access.flags);
-        relation |= CURRENT_IS_NOW;
-    } else if (age > self->moment - self->first_moment &&
-               (cell.history || (uint64_t)place % PAGE_BYTES == 0 ||
-                !(access.flags & ACCESS_WRITE || range_holds(self->shadow.writable, word)))) {
-        return false;
+        return apply_memo(self, place, cell, relation | CURRENT_IS_NOW, access, reach, change);
     }
-    struct essence essence = essence_of(cell, relation, access, true);
-    struct question question =
-        question_of(essence.shape, essence.filter, essence.relation | SITE_IS_HOT, essence.access);
-    const struct memo *memo = memo_for(self, question);
-    return memo_answers(memo, question) && memo->outcome < MUST_SHARE &&
-           (!memo->conflicts || has_met_writes(cell, access) ||
-            memo->logged == (cell_older(cell) ^ self->shadow.salt)) &&
-           update_own(self, place, cell, cell_after(self, cell, memo, access), access.flags);
+    if (UNLIKELY(age > self->moment - self->first_moment)) {
+        if (cell.history)
+            return reach == ANY_CELLS &&
+                   apply_memo(self, place, cell, cell_relation(self, cell) | SITE_IS_HOT, access,
+                              reach, change);
+        if ((uint64_t)place % PAGE_BYTES == 0 ||
+            !(access.flags & ACCESS_WRITE || range_holds(self->shadow.writable, word)))
+            return false;
+    }
+    return apply_memo(self, place, cell, relation, access, reach, change);
+}
+
+/* access.c: the general case. */
+struct change touch(struct thread *self, uint64_t word, const struct access *access);
+
+static inline bool is_ignored(const struct thread *self, const struct site *site) {
+    return site->flags & ACCESS_WRITE ? self->ignoring_writes : self->ignoring_reads;
+}
+
+/* Another thread has asked this one to move on. */
+ALWAYS_INLINE void catch_up(struct thread *self) {
+    if (UNLIKELY(self->cpu.filter != self->moment << FILTER_SHIFT))
+        thread_advance(self);
+}
+
+static inline uint64_t state_seeing_ahead(struct cell cell, struct cell next) {
+    return cell.state & (next.state << WORD_BYTES | ~(uint64_t)CELL_LOOKAHEAD);
 }
 
 /* Lets the inline check of an unaligned load see, in each cell, what the next one covers. */
@@ -80,7 +147,7 @@ ALWAYS_INLINE void look_ahead(struct thread *self, uint64_t address, uint64_t si
         struct cell *place = cell_of(word);
         struct cell cell = cell_peek(place);
         struct cell next = cell_peek(place + 1);
-        uint64_t wanted = cell.state & (next.state << WORD_BYTES | ~(uint64_t)CELL_LOOKAHEAD);
+        uint64_t wanted = state_seeing_ahead(cell, next);
         if (wanted != cell.state && cell_current(cell) == self->moment &&
             cell_current(next) == self->moment)
             update_own(self, place, cell, (struct cell){wanted, cell.history}, 0);

@@ -28,9 +28,7 @@ void readers_start(void) {
     SYS(madvise, pages, bytes, MADV_DONTDUMP);
 }
 
-bool readers_exist(void) {
-    return pages_used > 0;
-}
+
 
 static struct reader_page *_Atomic *list_of(uint64_t address) {
     return &pages[(address & SHADOW_ADDRESS_MASK) / PAGE_BYTES];
@@ -87,18 +85,17 @@ bool reader_try_record(struct thread *self, _Atomic uint64_t *slot, uint64_t see
     if (seen & SLOT_SPLIT || (seen && moment < self->first_moment))
         return false;
     if (!access->site->exact_runs) {
-        struct essence essence = slot_essence(*access);
-        const struct memo *memo =
-            shape_after(self, 0, essence.filter, essence.relation, essence.access);
-        return atomic_compare_exchange_strong(slot, &seen,
-                                              slot_after_hot_read(self, seen, memo, access->bytes));
+        struct answer answer = answer_to(self, slot_essence(*access));
+        return atomic_compare_exchange_strong(
+            slot, &seen, slot_after_hot_read(self, seen, answer, access->bytes));
     }
     unsigned relation = ONE_MOMENT_ONLY | (moment == self->moment ? CURRENT_IS_NOW : 0);
-    const struct memo *memo = shape_after(
-        self, slot_shape(seen), CELL_UNCOVERED & ~(uint32_t)(uint8_t)seen, relation, *access);
-    return memo->outcome != MUST_SPLIT &&
+    struct answer answer = answer_to(
+        self, (struct essence){slot_shape(seen), CELL_UNCOVERED & ~(uint32_t)(uint8_t)seen,
+                               relation, *access});
+    return answer.outcome != MUST_SPLIT &&
            atomic_compare_exchange_strong(slot, &seen,
-                                          (uint64_t)(memo->history & SHAPE_MASK)
+                                          (uint64_t)(answer.history & SHAPE_MASK)
                                                   << SLOT_SHAPE_SHIFT |
                                               slot_filter_after(seen, self->moment, access->bytes));
 }
@@ -169,7 +166,7 @@ void readers_record(struct thread *self, uint64_t word, const struct access *acc
     uint64_t seen = *slot;
     if (reader_try_record(self, slot, seen, access))
         return;
-    struct past read = {self->moment, stack_of_access(self, *access), access->bytes, access->flags};
+    struct past read = {self->moment, access_stack(self, access), access->bytes, access->flags};
     site_warm(self, access->site, COST_OF_SPLIT);
     uint64_t filter = slot_filter_after(seen, self->moment, access->bytes);
     if (seen & SLOT_SPLIT) {

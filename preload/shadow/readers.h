@@ -15,19 +15,24 @@
 enum { SLOT_SEEN_SHIFT = 8, SLOT_STEP_SHIFT = 16, SLOT_SHAPE_SHIFT = 40 };
 
 void readers_start(void);
-/* Whether any thread has ever had a page of them. */
-bool readers_exist(void);
+
 
 _Atomic uint64_t *readers_find_page(uint64_t address, uint64_t lane);
 
+ALWAYS_INLINE uint64_t reader_page_of(uint64_t word) {
+    return round_down(word & SHADOW_ADDRESS_MASK, PAGE_BYTES);
+}
+
+ALWAYS_INLINE struct reader_page_entry *reader_page_entry(struct thread *self, uint64_t word) {
+    return &self->caches.reader_pages[word / PAGE_BYTES % COUNT_OF(self->caches.reader_pages)];
+}
+
 ALWAYS_INLINE _Atomic uint64_t *reader_slot(struct thread *self, uint64_t word) {
-    uint64_t lane = self->moment >> LANE_STEP_BITS;
-    uint64_t page = word / PAGE_BYTES;
-    uint64_t key = page * LANE_COUNT + lane;
-    __auto_type cached = &self->caches.reader_pages[page % COUNT_OF(self->caches.reader_pages)];
-    if (UNLIKELY(cached->key != key)) {
-        cached->slots = readers_find_page(word, lane);
-        cached->key = key;
+    struct reader_page_entry *cached = reader_page_entry(self, word);
+    if (UNLIKELY(cached->page != reader_page_of(word))) {
+        *cached = (struct reader_page_entry){
+            reader_page_of(word), readers_find_page(word, self->moment >> LANE_STEP_BITS)};
+        self->caches.has_reader_pages = true;
     }
     return &cached->slots[word % PAGE_BYTES / WORD_BYTES];
 }
@@ -55,36 +60,36 @@ static inline uint64_t slot_filter_after(uint64_t slot, uint64_t moment, uint8_t
 
 /* What a hot read asks in order to learn the shape that it leaves in a slot. */
 ALWAYS_INLINE struct essence slot_essence(struct access access) {
-    return essence_of((struct cell){CELL_UNCOVERED, 0}, 0, access, true);
+    return essence_of((struct cell){CELL_UNCOVERED, 0}, SITE_IS_HOT, access);
 }
 
 ALWAYS_INLINE uint64_t slot_after_hot_read(const struct thread *self, uint64_t slot,
-                                           const struct memo *memo, uint8_t bytes) {
+                                           struct answer answer, uint8_t bytes) {
     uint64_t shape = slot_step(slot) == (self->moment & LANE_STEP_MASK) ? slot >> SLOT_SHAPE_SHIFT
-                                                                        : memo->history;
+                                                                        : answer.history;
     return shape << SLOT_SHAPE_SHIFT | slot_filter_after(slot, self->moment, bytes);
 }
 
 /* Records a hot site's read of bytes that it has read before, if that needs no call. */
 ALWAYS_INLINE bool reader_record_quickly(struct thread *self, uint64_t word, struct access access) {
-    uint64_t page = word / PAGE_BYTES;
-    const __auto_type cached =
-        &self->caches.reader_pages[page % COUNT_OF(self->caches.reader_pages)];
-    if (cached->key != page * LANE_COUNT + (self->moment >> LANE_STEP_BITS))
+    const struct reader_page_entry *cached = reader_page_entry(self, word);
+    if (cached->page != reader_page_of(word))
         return false;
     _Atomic uint64_t *place = &cached->slots[word % PAGE_BYTES / WORD_BYTES];
     uint64_t slot = atomic_load_explicit(place, memory_order_relaxed);
     if (slot_covers(self, slot, access.bytes))
         return true;
-    struct essence essence = slot_essence(access);
-    struct question question =
-        question_of(0, essence.filter, essence.relation | SITE_IS_HOT, essence.access);
+    uint64_t question = question_of(slot_essence(access));
     const struct memo *memo = memo_for(self, question);
-    return !(slot & SLOT_SPLIT) && slot_has_seen(slot, access.bytes) &&
-           memo_answers(memo, question) &&
-           slot_step(slot) >= (self->first_moment & LANE_STEP_MASK) &&
-           atomic_compare_exchange_strong(place, &slot,
-                                          slot_after_hot_read(self, slot, memo, access.bytes));
+    if (slot & SLOT_SPLIT || !slot_has_seen(slot, access.bytes) || memo->question != question ||
+        slot_step(slot) < (self->first_moment & LANE_STEP_MASK))
+        return false;
+    uint64_t wanted = slot_after_hot_read(self, slot, memo->answer, access.bytes);
+    if ((wanted ^ slot) & ~((uint64_t)UINT16_MAX << SLOT_STEP_SHIFT))
+        return atomic_compare_exchange_strong(place, &slot, wanted);
+    /* Only the step's low half changes, so this cannot undo a writer's clearing of the filter. */
+    ((volatile uint16_t *)place)[SLOT_STEP_SHIFT / 16] = (uint16_t)self->moment;
+    return true;
 }
 
 /* Records a read without the cell's lock. Returns false if that takes the lock, or a writer

@@ -8,6 +8,7 @@
 /* An instruction or routine that accesses memory. */
 struct site {
     uint64_t pc;
+    uint64_t salt; /* odd, and otherwise random */
     uint32_t id;
     uint16_t size;
     uint8_t flags;   /* enum access_flag; ACCESS_WORD holds only if the address is aligned */
@@ -34,18 +35,36 @@ extern struct lock shapes_lock, readers_lock;
 
 void shadow_start(void);
 void shadow_thread_start(struct thread *self);
+
 /* A forked child starts with no cells. */
 void shadow_after_fork(struct thread *self);
 /* Makes room for a mapping that the program wants at an address where the shadow lies. */
 void shadow_give_way(struct range range);
 
-/* What the inline check calls on a miss that quick.c cannot deal with. */
+/* What the inline check pushes before it calls the runtime, which must keep every register. */
+struct miss {
+    struct site *site;
+    uint64_t address;
+    uint64_t unused; /* makes it too large to be passed in registers */
+};
+
+#define MISS_HANDLER __attribute__((no_caller_saved_registers)) void
+
+/* quick.c: for any access, for a scalar of each size, and for whole words. */
+MISS_HANDLER quick_load(struct miss), quick_store(struct miss);
+MISS_HANDLER quick_load_byte(struct miss), quick_store_byte(struct miss);
+MISS_HANDLER quick_load_quarter(struct miss), quick_store_quarter(struct miss);
+MISS_HANDLER quick_load_half(struct miss), quick_store_half(struct miss);
+MISS_HANDLER quick_load_word(struct miss), quick_store_word(struct miss);
+MISS_HANDLER quick_load_vector(struct miss), quick_store_vector(struct miss);
+/* The way from those to shadow_access(). */
+MISS_HANDLER thunk_access_slowly(struct miss miss);
 void shadow_access(struct thread *self, uint64_t address, struct site *site);
 void shadow_access_range(struct thread *self, uint64_t address, uint64_t size, struct site *site);
 /* The same for a length that may be nonsense, on which the routine is about to fault. */
 void shadow_access_routine(struct thread *self, uint64_t address, uint64_t size, struct site *site);
-/* A loop is about to make `count` accesses, and their inline checks will then all pass. */
-void shadow_access_ahead(struct thread *self, uint64_t address, uint64_t count, int64_t stride,
+/* A loop is about to make `count` accesses. Returns whether they are recorded now. */
+bool shadow_access_ahead(struct thread *self, uint64_t address, uint64_t count, int64_t stride,
                          struct site *site);
 /* As a write, but not of the untouched parts of a large block. */
 void shadow_free(struct thread *self, uint64_t address, uint64_t size, struct site *site);
@@ -60,7 +79,9 @@ static inline void shadow_note_first_touch(const struct cell *cell) {
 
 /* The memory is new: it has no past. */
 void shadow_reset(uint64_t address, uint64_t size);
-/* The same, and its cells take no memory any more. */
+/* The same, but every cell gets the value. */
+void shadow_claim(uint64_t address, uint64_t size, struct cell value);
+/* As shadow_reset(), and its cells take no memory any more. */
 void shadow_discard(uint64_t address, uint64_t size);
 
 /* Around a locked instruction. The word's cell is locked in between. */

@@ -2,6 +2,7 @@
 
 #include "runtime/arena.h"
 #include "runtime/process.h"
+#include "shadow/memo.h"
 
 enum { SEPARATE_RUNS = 4, EXACT_RUNS = 1000 };
 
@@ -29,12 +30,14 @@ void site_init(struct site *site, uint64_t pc, uint16_t size, uint8_t flags) {
                           .separate_runs = word_store ? SEPARATE_RUNS : 0,
                           .exact_runs = EXACT_RUNS,
                           .walks = size != sizeof(uint32_t)};
+    site->salt = hash_mix(hash_mix(1, site->id), 1) | 1;
 }
 
-uint32_t access_stack(const struct access *access) {
-    uint32_t stack = stack_push(access->context, access->site->pc);
-    if (access->site->branch)
-        stack_nodes[stack].site = (uint32_t)(uint64_t)access->site;
+uint32_t access_stack(struct thread *self, const struct access *access) {
+    struct site *site = access->site;
+    uint32_t stack = stack_push_cached(self, (uint32_t)access->context, site->id, site->pc);
+    if (site->branch && !stack_nodes[stack].site)
+        stack_nodes[stack].site = (uint32_t)(uint64_t)site;
     return stack;
 }
 
@@ -88,6 +91,10 @@ uint32_t shape_of(struct draft *draft) {
         return 0;
     economise(draft);
     uint64_t hash = draft_hash(draft);
+    struct thread *self = thread_at_full_level();
+    const struct memo *memo = memo_for(self, hash);
+    if (memo->question == hash)
+        return memo->answer.history;
     lock_take(&shapes_lock);
     uint64_t *id = map_at(&shape_index, hash);
     if (!*id) {
@@ -100,6 +107,7 @@ uint32_t shape_of(struct draft *draft) {
     }
     uint32_t shape = (uint32_t)*id;
     lock_drop(&shapes_lock);
+    memo_add(self, hash, (struct answer){.history = shape});
     return shape;
 }
 

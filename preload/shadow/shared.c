@@ -70,9 +70,9 @@ struct cell shared_write(struct thread *self, uint64_t word, const struct access
         cell = (struct cell){0};
     }
     if (!cell_split(cell)) {
-        const struct memo *memo = cell_transition(self, cell, cell_relation(self, cell), *access);
-        if (memo->outcome != MUST_SPLIT) {
-            cell = cell_after(self, cell, memo, *access);
+        struct answer answer = cell_transition(self, cell, *access);
+        if (answer.outcome != MUST_SPLIT) {
+            cell = cell_after(self, cell, answer, *access);
             cell.history |= shared ? CELL_SHARED : 0;
             return cell;
         }
@@ -81,7 +81,7 @@ struct cell shared_write(struct thread *self, uint64_t word, const struct access
         if (!(access->flags & ACCESS_ATOMIC))
             readers_overwrite(self, word, access);
     }
-    split_store(cell_split(cell), (struct past){self->moment, stack_of_access(self, *access),
+    split_store(cell_split(cell), (struct past){self->moment, access_stack(self, access),
                                                 access->bytes, access->flags});
     return cover(self, cell, access);
 }
@@ -90,10 +90,10 @@ struct cell shared_read(struct thread *self, uint64_t word, const struct access 
                         struct cell cell) {
     hand_over_cell(self, word, access, cell);
     if (cell_is_plain(cell)) {
-        const struct memo *memo = cell_transition(self, cell, cell_relation(self, cell), *access);
-        if (memo->outcome < MUST_SHARE)
-            return cell_after(self, cell, memo, *access);
-        cell = memo->outcome == MUST_SPLIT ? shared_split(word, cell) : share(word, cell);
+        struct answer answer = cell_transition(self, cell, *access);
+        if (answer.outcome < MUST_SHARE)
+            return cell_after(self, cell, answer, *access);
+        cell = answer.outcome == MUST_SPLIT ? shared_split(word, cell) : share(word, cell);
     }
     readers_record(self, word, access);
     if (cell_split(cell))
@@ -148,7 +148,7 @@ static struct cell rejoin(struct thread *self, uint64_t word, const struct acces
                 write->flags | (write->moment < latest ? ACCESS_BLURRED : 0), true};
     if (read)
         draft.entries[draft.count++] =
-            (struct shape_entry){stack_of_access(self, *access), ALL_BYTES,
+            (struct shape_entry){access_stack(self, access), ALL_BYTES,
                                  ACCESS_WORD | ACCESS_BLURRED | ACCESS_NEARBY, false};
     split_free((uint32_t)cell_older(cell));
     draft_merge(&draft, true);

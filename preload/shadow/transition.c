@@ -1,5 +1,4 @@
-/* transition.c: what an access makes of a cell's shape. */
-#include "shadow/shape.h"
+#include "shadow/transition.h"
 
 static bool is_write(const struct shape_entry *entry) {
     return entry->flags & ACCESS_WRITE;
@@ -183,39 +182,44 @@ static uint32_t foreign_bits(const struct draft *draft, unsigned relation, struc
     return bits;
 }
 
-void shape_compute(struct memo *memo, uint32_t shape, uint32_t filter, unsigned relation,
-                   struct access access) {
+static struct answer work_out(struct thread *self, const struct essence *essence) {
+    unsigned relation = (unsigned)essence->relation;
+    struct access access = essence->access;
     struct draft draft;
     struct draft absorbed;
     absorbed.count = 0;
-    if (relation & SITE_IS_HOT && !(relation & CURRENT_IS_NOW))
-        unfold_roughly(&draft, shape, filter);
-    else
-        shape_unfold(&draft, shape, filter);
-    memo->conflicts = has_conflict(&draft, relation, access);
-    memo->logged = 0;
+    (relation & SITE_IS_HOT && !(relation & CURRENT_IS_NOW) ? unfold_roughly : shape_unfold)(
+        &draft, (uint32_t)essence->shape, (uint32_t)essence->filter);
+    struct answer answer = {.conflicts = has_conflict(&draft, relation, access),
+                            .adds_to_filter = !!(relation & FILTER_LEFT_OUT)};
     supersede(&draft, relation, access, &absorbed);
-    memo->outcome = make_room(&draft, relation, access);
-    if (memo->outcome >= MUST_SHARE)
-        return;
+    answer.outcome = make_room(&draft, relation, access);
+    if (answer.outcome >= MUST_SHARE)
+        return answer;
     for (unsigned i = 0; i < absorbed.count; i++)
         draft.entries[draft.count++] = absorbed.entries[i];
-    uint32_t stack = access_stack(&access);
+    uint32_t stack = access_stack(self, &access);
     draft.entries[draft.count++] = (struct shape_entry){
-        stack, relation & BYTES_LEFT_OUT ? 0 : access.bytes, access.flags, false};
+        stack, relation & BYTES_LEFT_OUT ? 0 : (uint8_t)access.bytes, (uint8_t)access.flags, false};
     bool older_is_foreign =
-        memo->outcome != OLDER_GONE &&
-        relation & (memo->outcome == OLDER_STAYS ? OLDER_IS_FOREIGN : CURRENT_IS_FOREIGN);
+        answer.outcome != OLDER_GONE &&
+        relation & (answer.outcome == OLDER_STAYS ? OLDER_IS_FOREIGN : CURRENT_IS_FOREIGN);
     if (relation & SITE_IS_HOT)
         coarsen(&draft, stack, !older_is_foreign);
     else
         draft_merge(&draft, false);
     if (draft.count > SHAPE_ENTRIES && !(relation & SITE_IS_HOT)) {
-        memo->outcome = MUST_SPLIT;
-        return;
+        answer.outcome = MUST_SPLIT;
+        return answer;
     }
-    memo->history = shape_of(&draft);
-    if (older_is_foreign)
-        memo->history |= foreign_bits(&draft, relation, access);
-    memo->uncovered = uncovered_bits(&draft, access);
+    answer.history =
+        shape_of(&draft) | (older_is_foreign ? foreign_bits(&draft, relation, access) : 0);
+    answer.uncovered = uncovered_bits(&draft, access);
+    return answer;
+}
+
+struct answer transition_learn(struct thread *self, const struct essence *essence) {
+    struct answer answer = work_out(self, essence);
+    memo_add(self, question_of(*essence), answer);
+    return answer;
 }

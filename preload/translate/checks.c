@@ -10,7 +10,7 @@ struct site *site_new(uint64_t pc, uint16_t size, uint8_t flags) {
     return site;
 }
 
-void emit_thunk(void (*thunk)(void), enum reg first, const void *second) {
+void emit_thunk(const void *thunk, enum reg first, const void *second) {
     emit_memory(OP_STORE | WIDE, RSP, AT_SLOT(RSP));
     emit_memory(OP_LOAD | WIDE, RSP, AT_CPU(host_stack));
     emit_push(first == NO_REG ? RAX : first);
@@ -29,7 +29,9 @@ static bool is_private(const struct region *region, const struct instruction *in
                     (reading && instruction->is_vector)))
         return true;
     if (operand->absolute)
-        return reading && modules_read_only(operand->absolute, &same);
+        return reading &&
+               (modules_read_only(operand->absolute, &same) ||
+                (region->source.module && module_binds(region->source.module, operand->absolute)));
     if (memory->segment) /* the thread's control block, with its canary */
         return memory->base == NO_REG && memory->index == NO_REG && memory->displacement >= 0;
     if (memory->base == RSP && instruction->form == FORM_LOCKED && !instruction->results &&
@@ -40,6 +42,12 @@ static bool is_private(const struct region *region, const struct instruction *in
                                             : INT32_MIN;
     return memory->index == NO_REG ? memory->displacement + operand->size <= exposed
                                    : exposed == INT32_MAX;
+}
+
+bool is_checked(const struct region *region, const struct instruction *instruction) {
+    return region->checked && instruction->operand_count &&
+           (instruction->operand_count > 1 ||
+            !is_private(region, instruction, instruction->operands));
 }
 
 static void emit_load(enum reg reg, const struct operand *operand) {
@@ -170,8 +178,7 @@ void emit_checked_instruction(struct generator *generator) {
     if (generator->region->checked && instruction->prefetches &&
         !(instruction->live_in & STATUS_FLAGS))
         emit_cell_prefetch(generator, operand);
-    if (!generator->region->checked || !instruction->operand_count ||
-        (instruction->operand_count == 1 && is_private(generator->region, instruction, operand))) {
+    if (!is_checked(generator->region, instruction) || sweep_replaces_check(generator)) {
         emit_original(generator);
     } else if (instruction->form == FORM_LOCKED || instruction->form == FORM_COMPARE_SWAP) {
         emit_locked(generator);

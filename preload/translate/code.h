@@ -67,7 +67,9 @@ enum opcode {
     OP_VECTOR_TEST = 0x0f3817 | PREFIX_66,
     OP_ADD = 0x03,
     OP_AND = 0x23,
+    OP_XOR = 0x33,
     OP_CMP = 0x3b,
+    OP_TEST = 0x85,
     OP_STORE = 0x89,
     OP_LOAD = 0x8b,
     OP_LEA = 0x8d,
@@ -80,6 +82,7 @@ enum opcode {
     OP_ARITHMETIC_32 = 0x81,
     OP_ARITHMETIC_8 = 0x83,
     OP_COMPARE_BYTE = 0x80,
+    OP_SHIFT = 0xc1,
     OP_UNARY = 0xf7,
     OP_PREFETCH = 0x0f18,
     OP_INDIRECT = 0xff,
@@ -93,7 +96,10 @@ enum digit {
     DIGIT_AND = 4,
     DIGIT_CALL = 2,
     DIGIT_JUMP = 4,
+    DIGIT_SHL = 4,
+    DIGIT_SHR = 5,
     DIGIT_SUB = 5,
+    DIGIT_XOR = 6,
     DIGIT_CMP = 7
 };
 

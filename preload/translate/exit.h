@@ -44,8 +44,6 @@ struct wide_site {
 /* switch.S. The first saves every register in the struct cpu and calls dispatch(). */
 void leave_cache(void);
 _Noreturn void enter_cache(const uint8_t *host);
-void thunk_load(void), thunk_load_half(void), thunk_load_word(void), thunk_load_vector(void);
-void thunk_store(void), thunk_store_half(void), thunk_store_word(void), thunk_store_vector(void);
 void thunk_atomic_begin(void);
 void thunk_atomic_end(void);
 void thunk_lanes(void);

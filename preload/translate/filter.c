@@ -1,8 +1,11 @@
 /* filter.c: emits the inline test of a cell's filter, and the stub that it goes to on a miss. */
+#include "shadow/readers.h"
 #include "translate/generator.h"
 
 enum { WIDEST_INLINE = 64, SIZE_CLASSES = 4, LOW_BYTE_VALUES = 256 };
-enum check_kind { CHECK_READ, CHECK_WRITE, CHECK_WORD_WRITE, CHECK_KINDS };
+/* Lines a reader's step up with the filter's. */
+enum { SLOT_SHIFT = FILTER_SHIFT - SLOT_STEP_SHIFT };
+enum check_kind { CHECK_READ, CHECK_WRITE, CHECK_WORD_WRITE, CHECK_SLOT, CHECK_KINDS };
 
 /* By the low byte of an address: the bits of a cell's state that must equal the thread's filter. */
 static uint64_t (*filter_masks)[SIZE_CLASSES][LOW_BYTE_VALUES];
@@ -14,17 +17,24 @@ void checks_start(void) {
     filter_masks = code_data(CHECK_KINDS * sizeof *filter_masks);
 }
 
+static uint64_t mask_for(enum check_kind kind, uint64_t bytes, bool aligned) {
+    const uint64_t moment = UINT64_MAX << FILTER_SHIFT;
+    if (kind == CHECK_READ)
+        return moment | bytes;
+    if (kind == CHECK_SLOT) /* no slot in use has all of `seen` clear */
+        return bytes > ALL_BYTES ? UINT64_MAX
+                                 : LANE_STEP_MASK << FILTER_SHIFT | bytes << SLOT_SHIFT;
+    if (bytes > ALL_BYTES)
+        return 0;
+    return moment | bytes << CELL_UNWRITTEN_SHIFT |
+           (kind == CHECK_WORD_WRITE && aligned ? CELL_BULK : 0);
+}
+
 static const uint64_t *masks_for(enum check_kind kind, unsigned size) {
     uint64_t *masks = filter_masks[kind][__builtin_ctz(MIN(size, WORD_BYTES))];
-    for (unsigned low = masks[0] ? LOW_BYTE_VALUES : 0; low < LOW_BYTE_VALUES; low++) {
-        uint64_t bytes = ((1U << MIN(size, WORD_BYTES)) - 1) << low % WORD_BYTES;
-        uint64_t moment = UINT64_MAX << FILTER_SHIFT;
-        bool publishing = kind == CHECK_WORD_WRITE && low % size == 0;
-        masks[low] = kind == CHECK_READ ? moment | bytes
-                     : bytes > ALL_BYTES
-                         ? 0
-                         : moment | bytes << CELL_UNWRITTEN_SHIFT | (publishing ? CELL_BULK : 0);
-    }
+    for (unsigned low = masks[0] ? LOW_BYTE_VALUES : 0; low < LOW_BYTE_VALUES; low++)
+        masks[low] = mask_for(kind, ((1U << MIN(size, WORD_BYTES)) - 1) << low % WORD_BYTES,
+                              low % size == 0);
     return masks;
 }
 
@@ -37,6 +47,9 @@ static void emit_address(enum reg reg, const struct operand *operand) {
     memory.segment = SEGMENT_NONE;
     if (operand->absolute)
         emit_load_constant(reg, operand->absolute);
+    else if (memory.index == NO_REG && !memory.displacement && !memory.narrow &&
+             memory.base != NO_REG)
+        emit_registers(OP_LOAD | WIDE, reg, memory.base);
     else
         emit_memory(OP_LEA | WIDE, reg, memory);
 }
@@ -56,6 +69,16 @@ struct operand pin(struct generator *generator, struct operand operand, uint32_t
     return operand;
 }
 
+/* One cell, whose address is known now. */
+static bool is_constant(const struct operand *operand) {
+    return operand->absolute && operand->size <= WORD_BYTES;
+}
+
+static struct memory history_at(enum reg cell) {
+    return (struct memory){cell, cell,
+                           .displacement = SHADOW_BASE + offsetof(struct cell, history)};
+}
+
 /* The comparisons; returns how many jumps to the miss it left in `misses`. */
 static unsigned emit_filter(struct generator *generator, const struct operand *operand,
                             struct site *site, enum reg cell, enum reg mask, uint8_t **misses) {
@@ -65,7 +88,7 @@ static unsigned emit_filter(struct generator *generator, const struct operand *o
                                                             : CHECK_WRITE;
     const uint64_t *masks = masks_for(kind, operand->size);
     unsigned words = MAX(operand->size / WORD_BYTES, 1);
-    bool constant = mask == cell;
+    bool constant = is_constant(operand);
     enum reg copy = words > 1 ? registers_borrow(generator, usable) : mask;
     if (constant) {
         emit_load_constant(cell, (uint64_t)cell_of(operand->absolute));
@@ -78,8 +101,8 @@ static unsigned emit_filter(struct generator *generator, const struct operand *o
         emit_memory(OP_LOAD | WIDE, mask, at_index((uint64_t)masks, mask, 3));
     }
     for (unsigned word = 0; word < words; word++) {
-        enum reg tested = word + 1 < words ? copy : mask;
-        if (tested != mask)
+        enum reg tested = constant ? cell : word + 1 < words ? copy : mask;
+        if (word + 1 < words)
             emit_registers(OP_LOAD | WIDE, tested, mask);
         if (!constant)
             emit_memory(OP_AND | WIDE, tested,
@@ -157,15 +180,55 @@ static void emit_extension(const struct operand *operand, const struct site *sit
         code_link(refusals[--count], code_here());
 }
 
-static void (*thunk_for(const struct operand *operand))(void) {
+static void emit_shift(enum digit digit, enum reg reg, uint8_t count) {
+    emit_registers(OP_SHIFT | WIDE, digit, reg);
+    emit_byte(count);
+}
+
+/* Goes on with the program if the cell is shared and slot_covers() holds. Returns the jump that is
+ * taken if the cell is not shared, with both registers intact. */
+static uint8_t *emit_slot_test(const struct operand *operand, enum reg cell, enum reg entry,
+                               const uint8_t *resume) {
+    enum { ENTRY_SHIFT = 4, PAGE_SHIFT = 12 };
+    struct memory pages = at_thread(offsetof(struct thread, caches.reader_pages));
+    pages.base = entry;
+    emit_memory(OP_UNARY, DIGIT_TEST, history_at(cell));
+    emit_u32(CELL_SHARED);
+    uint8_t *unshared = emit_hop(0x70 + IF_EQUAL);
+    emit_registers(OP_LOAD, entry, cell);
+    emit_shift(DIGIT_SHR, entry, PAGE_SHIFT - ENTRY_SHIFT);
+    emit_registers(OP_ARITHMETIC_32, DIGIT_AND, entry);
+    emit_u32(((1 << READER_PAGE_BITS) - 1) << ENTRY_SHIFT);
+    emit_memory(OP_XOR | WIDE, cell, pages);
+    emit_registers(OP_ARITHMETIC_32 | WIDE, DIGIT_CMP, cell);
+    emit_u32(PAGE_BYTES - 1);
+    uint8_t *other_page = emit_hop(0x70 + IF_ABOVE);
+    pages.displacement += offsetof(struct reader_page_entry, slots);
+    emit_memory(OP_ADD | WIDE, cell, pages);
+    emit_memory(OP_LOAD | WIDE, cell, at_register(cell, 0));
+    emit_registers(OP_ARITHMETIC_32 | WIDE, DIGIT_XOR, cell);
+    emit_u32(ALL_BYTES);
+    emit_shift(DIGIT_SHL, cell, SLOT_SHIFT);
+    emit_memory(OP_XOR | WIDE, cell, AT_CPU(filter));
+    emit_address(entry, operand);
+    emit_registers(OP_LOAD_BYTE, entry, entry);
+    emit_memory(OP_TEST | WIDE, cell,
+                at_index((uint64_t)masks_for(CHECK_SLOT, operand->size), entry, 3));
+    emit_jump(IF_EQUAL, resume);
+    code_land(other_page);
+    return unshared;
+}
+
+static const void *handler_for(const struct operand *operand) {
     bool writes = operand->flags & ACCESS_WRITE;
-    if (operand->flags & ACCESS_WORD && operand->size == WORD_BYTES)
-        return writes ? thunk_store_word : thunk_load_word;
-    if (operand->flags & ACCESS_WORD && operand->size == WORD_BYTES / 2)
-        return writes ? thunk_store_half : thunk_load_half;
-    if (operand->size % WORD_BYTES == 0 && !(operand->flags & (ACCESS_WORD | ACCESS_UPDATE)))
-        return writes ? thunk_store_vector : thunk_load_vector;
-    return writes ? thunk_store : thunk_load;
+    static const void *const scalars[2][SIZE_CLASSES] = {
+        {quick_load_byte, quick_load_quarter, quick_load_half, quick_load_word},
+        {quick_store_byte, quick_store_quarter, quick_store_half, quick_store_word}};
+    if (operand->flags & ACCESS_WORD)
+        return scalars[writes][__builtin_ctz(operand->size)];
+    if (operand->size % WORD_BYTES == 0 && !(operand->flags & ACCESS_UPDATE))
+        return writes ? quick_store_vector : quick_load_vector;
+    return writes ? quick_store : quick_load;
 }
 
 void emit_check(struct generator *generator, struct operand operand, uint32_t live) {
@@ -183,8 +246,10 @@ void emit_check(struct generator *generator, struct operand operand, uint32_t li
     uint8_t *misses[WIDEST_INLINE / WORD_BYTES] = {0};
     unsigned miss_count = 1;
     bool is_inline = operand.size <= WIDEST_INLINE && !(operand.size & (operand.size - 1));
-    bool constant = operand.absolute && operand.size <= WORD_BYTES;
-    enum reg mask = constant ? cell : registers_borrow(generator, ~address_registers(&operand));
+    bool constant = is_constant(&operand);
+    enum reg mask = constant && operand.flags & ACCESS_WRITE
+                        ? cell
+                        : registers_borrow(generator, ~address_registers(&operand));
     site->walks |= generator->instruction->operands[0].memory.scale_log == 2;
     if (is_inline)
         miss_count = emit_filter(generator, &operand, site, cell, mask, misses);
@@ -195,17 +260,26 @@ void emit_check(struct generator *generator, struct operand operand, uint32_t li
     enum area area = code_use(AREA_COLD);
     for (unsigned i = 0; i < miss_count; i++)
         code_link(misses[i], code_here());
-    if (is_inline && !operand.absolute && !(operand.flags & ACCESS_WRITE)) {
-        emit_memory(OP_ARITHMETIC_32 | WIDE, DIGIT_CMP,
-                    (struct memory){cell, cell,
-                                    .displacement = SHADOW_BASE + offsetof(struct cell, history)});
+    bool reads = is_inline && !(operand.flags & ACCESS_WRITE);
+    if (reads && !operand.absolute) {
+        emit_memory(OP_ARITHMETIC_32 | WIDE, DIGIT_CMP, history_at(cell));
         emit_u32(SHAPE_READ_ONLY);
         emit_jump(IF_EQUAL, resume);
     }
+    uint8_t *shared = NULL;
+    if (reads && operand.size <= WORD_BYTES) {
+        if (constant)
+            emit_load_constant(cell, operand.absolute & SHADOW_ADDRESS_MASK);
+        uint8_t *unshared = emit_slot_test(&operand, cell, mask, resume);
+        shared = emit_jump(ALWAYS, NULL);
+        code_land(unshared);
+    }
     if (!constant && site->walks && operand.flags & ACCESS_WORD && operand.size < WORD_BYTES)
         emit_extension(&operand, site, cell, mask, resume);
+    if (shared)
+        code_link(shared, code_here());
     emit_address(cell, &operand);
-    emit_thunk(thunk_for(&operand), cell, site);
+    emit_thunk(handler_for(&operand), cell, site);
     emit_jump(ALWAYS, resume);
     code_use(area);
 

@@ -71,6 +71,21 @@ static void emit_comparison_with_source(const struct region *region) {
     }
 }
 
+void emit_instruction(struct generator *generator, const struct instruction *instruction) {
+    generator->instruction = instruction;
+    generator->borrowed = 0;
+    generator->spilled &= (uint16_t)instruction->live_in;
+    if (instruction->polls)
+        emit_poll(generator);
+    if (process.serial)
+        emit_points(generator);
+    registers_restore(generator, instruction->reads);
+    if (instruction->flow == FLOW_NEXT)
+        emit_checked_instruction(generator);
+    else
+        emit_control(generator);
+}
+
 void generate_region(const struct region *region) {
     static struct generator generator;
     generator.region = region;
@@ -95,16 +110,7 @@ void generate_region(const struct region *region) {
                 registers_conform(&generator, index);
             emit_label(&generator, index);
         }
-        generator.spilled &= (uint16_t)instruction->live_in;
-        if (instruction->polls)
-            emit_poll(&generator);
-        if (process.serial)
-            emit_points(&generator);
-        registers_restore(&generator, instruction->reads);
-        if (instruction->flow == FLOW_NEXT)
-            emit_checked_instruction(&generator);
-        else
-            emit_control(&generator);
+        emit_instruction(&generator, instruction);
         reachable = instruction->next == index + 1 && instruction->next != region->first;
         if (!reachable && instruction->flow < FLOW_JUMP)
             emit_edge(&generator, ALWAYS, instruction->next, instruction->pc + instruction->length);

@@ -33,6 +33,8 @@ void generate_region(const struct region *region);
 /* The instruction that is emitted next may fault, as the program's at `pc`. */
 void mark_fault(const struct generator *generator, uint64_t pc);
 void emit_original(struct generator *generator);
+/* With its checks, but not its label. */
+void emit_instruction(struct generator *generator, const struct instruction *instruction);
 
 /* registers.c */
 void registers_restore(struct generator *generator, uint32_t wanted);
@@ -54,19 +56,24 @@ void emit_check(struct generator *generator, struct operand operand, uint32_t li
 void emit_cell_prefetch(struct generator *generator, const struct operand *operand);
 
 /* checks.c */
+bool is_checked(const struct region *region, const struct instruction *instruction);
 void emit_points(struct generator *generator);
 void emit_checked_instruction(struct generator *generator);
 /* For the operand of an indirect branch. */
 void emit_check_before(struct generator *generator);
-/* Calls a thunk of switch.S on the host stack with two arguments. `first` may be NO_REG. */
-void emit_thunk(void (*thunk)(void), enum reg first, const void *second);
+/* Calls a thunk of switch.S or a miss handler on the host stack with two arguments. `first` may be
+ * NO_REG. */
+void emit_thunk(const void *thunk, enum reg first, const void *second);
 struct site *site_new(uint64_t pc, uint16_t size, uint8_t flags);
 
 /* sweeps.c */
 /* Before the head of a loop, on the way into it. */
 void emit_sweep(struct generator *generator);
 void sweep_note_site(struct generator *generator, struct site *site);
-void sweep_run(struct thread *self, struct sweep *sweep);
+/* In a loop's copy: the current instruction's access has been recorded. */
+bool sweep_replaces_check(const struct generator *generator);
+/* Returns the loop's copy if that may run, else NULL. */
+const uint8_t *sweep_run(struct thread *self, struct sweep *sweep);
 
 /* control.c */
 /* Leaves the cache and comes back here, whenever `*wanted` is not 0. */

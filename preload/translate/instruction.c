@@ -167,6 +167,8 @@ static void note_memory(struct instruction *instruction, const ZydisDecodedInstr
 static void note_register(struct instruction *instruction, const ZydisDecodedInstruction *info,
                           const ZydisDecodedOperand *operand) {
     uint32_t bit = bit_of(general_register(operand->reg.value));
+    instruction->uses_vector_register |=
+        operand->reg.value >= ZYDIS_REGISTER_XMM0 && operand->reg.value <= ZYDIS_REGISTER_ZMM31;
     /* With a zero source, bit scans leave their destination alone, and code relies on it. */
     bool whole = operand->actions & ZYDIS_OPERAND_ACTION_WRITE && operand->size >= 32 &&
                  info->mnemonic != ZYDIS_MNEMONIC_BSF && info->mnemonic != ZYDIS_MNEMONIC_BSR;

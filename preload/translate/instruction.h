@@ -66,6 +66,7 @@ struct instruction {
     uint8_t modrm_offset; /* of a rip-relative operand, else 0 */
     bool extended_base;   /* its prefix would make the base a register from r8 up */
     bool is_lea, is_vector, is_mfence;
+    bool uses_vector_register;
     bool prefetches; /* the first operand, which does not count as an access */
     bool folds_load; /* an arithmetic instruction that also takes its source from a register */
     uint8_t via;     /* the register of an indirect branch, or the one that lea sets */

@@ -92,6 +92,8 @@ static void connect(struct region *region) {
         if (instruction->taken <= i) {
             target->loop_end = (int16_t)i;
             target->polls = true;
+            if (instruction->next >= 0) /* a loop's copy goes on here */
+                region->instructions[instruction->next].is_label = true;
         }
     }
     region->instructions[region->first].is_label = true;

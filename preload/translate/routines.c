@@ -1,6 +1,8 @@
 /* routines.c: checks what libc's string routines do to their caller's memory, by the bytes that
  * they are specified to touch: their code reads past the ends. It runs at a routine's entry, where
  * vector registers are free, so it may call libc's own versions natively. */
+#include <limits.h>
+
 #include "runtime/process.h"
 #include "translate/hooks.h"
 #include "translate/ordering.h"
@@ -42,9 +44,15 @@ static uint64_t compared_bytes(const uint8_t *first, const uint8_t *second, uint
 
 static uint64_t deciding_bytes(uint64_t first, uint64_t second, uint64_t bound) {
     uint64_t count = 0;
-    while (count + sizeof count <= bound &&
-           *(const uint64_t *)(first + count) == *(const uint64_t *)(second + count))
-        count += sizeof count;
+    for (; bound >= sizeof count; count += sizeof count) {
+        count = MIN(count, bound - sizeof count);
+        uint64_t differing =
+            *(const uint64_t *)(first + count) ^ *(const uint64_t *)(second + count);
+        if (differing)
+            return count + (uint64_t)__builtin_ctzl(differing) / CHAR_BIT + 1;
+        if (count + sizeof count == bound)
+            return bound;
+    }
     while (count < bound && *(const uint8_t *)(first + count) == *(const uint8_t *)(second + count))
         count++;
     return count + (count < bound);

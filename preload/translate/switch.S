@@ -100,37 +100,6 @@ function \name
     ret
 .endm
 
-/* Tries `aligned` if none of the `mask` bits is set in the address, else `unaligned`, and if that
- * returns false, the general path. */
-.macro access_thunk name, mask, aligned, unaligned
-function \name
-    push %rax
-    push %rdi
-    push %rsi
-    mov 40(%rsp), %rdi
-    mov 32(%rsp), %rsi
-    .if \mask
-    test $\mask, %dil
-    jnz 2f
-    .endif
-    call \aligned
-1:  test %al, %al
-    pop %rsi
-    pop %rdi
-    pop %rax
-    jz thunk_access_slowly
-    ret
-2:  call \unaligned
-    jmp 1b
-.endm
-
-.irp kind, load, store
-access_thunk thunk_\kind, 0, quick_\kind, quick_\kind
-access_thunk thunk_\kind\()_half, 3, quick_\kind\()_half, quick_\kind
-access_thunk thunk_\kind\()_word, 7, quick_\kind\()_word, quick_\kind
-access_thunk thunk_\kind\()_vector, 7, quick_\kind\()_vector, quick_\kind
-.endr
-
 thunk thunk_access_slowly, shadow_access, 0
 thunk thunk_atomic_begin, shadow_atomic_begin, 1
 thunk thunk_atomic_end, shadow_atomic_end, 1

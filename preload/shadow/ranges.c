@@ -1,0 +1,208 @@
+/* ranges.c: records accesses to many words at once: those of routines, of loops and of the
+ * allocator. Neighbouring cells usually hold the same, and then one change serves them all. */
+#include "shadow/own.h"
+
+enum { DENSE_RANGE = 256 << 10, FEW_BYTES = 4 * WORD_BYTES };
+
+/* Words at a fixed distance, which may be negative. */
+struct words {
+    uint64_t first, count;
+    int64_t stride;
+};
+
+ALWAYS_INLINE void skip_words(struct words *words, uint64_t count) {
+    words->first += count * (uint64_t)words->stride;
+    words->count -= count;
+}
+
+ALWAYS_INLINE struct cell *next_cell(struct cell *place, int64_t stride) {
+    enum { CELLS_AHEAD = 64 }; /* the processor's own prefetcher stops at each page */
+    __builtin_prefetch((char *)place + 2 * stride * CELLS_AHEAD);
+    return (struct cell *)((char *)place + 2 * stride);
+}
+
+/* Returns how many of the first cells needed nothing, or could take the change. */
+ALWAYS_INLINE uint64_t repeat_change(const struct thread *self, struct words words,
+                                     struct access access, struct change change) {
+    uint64_t now = self->moment << FILTER_SHIFT;
+    uint64_t mask = UINT64_MAX << FILTER_SHIFT | filter_bits_needed(access);
+    struct cell *place = cell_of(words.first);
+    uint64_t left = words.count;
+    while (left && (cell_peek(place).state & mask) == now)
+        left--, place = next_cell(place, words.stride);
+    cell_hold(change.to);
+    for (; left; left--, place = next_cell(place, words.stride)) {
+        struct cell cell = cell_peek(place);
+        if (LIKELY(cells_equal(cell, change.from)))
+            cell_store_held(place);
+        else if ((cell.state & mask) != now)
+            break;
+    }
+    cell_let_go();
+    return words.count - left;
+}
+
+/* Returns how many of the first cells held nothing of another thread's, and now hold `value`. */
+ALWAYS_INLINE uint64_t overwrite_own(const struct thread *self, struct words words,
+                                     struct cell value) {
+    uint64_t first = self->first_moment << FILTER_SHIFT;
+    uint64_t span = ((self->moment + 1) << FILTER_SHIFT) - first;
+    struct cell *place = cell_of(words.first);
+    uint64_t left = words.count;
+    cell_hold(value);
+    for (; left; left--, place = next_cell(place, words.stride)) {
+        struct cell cell = cell_peek(place);
+        bool own = cell.state - first < span &&
+                   (cell.history & (CELL_SHARED | CELL_FOREIGN | SHAPE_MASK)) < SHAPE_SPLIT;
+        if (UNLIKELY(!own) && (cell.history || (uint64_t)place % PAGE_BYTES == 0))
+            break;
+        cell_store_held(place);
+    }
+    cell_let_go();
+    return words.count - left;
+}
+
+ALWAYS_INLINE struct change touch_slowly(struct thread *self, uint64_t word, struct access access) {
+    struct access copy = access; /* so that the original can stay in registers */
+    return touch(self, word, &copy);
+}
+
+ALWAYS_INLINE void touch_hot_words(struct thread *self, struct words words, struct access access) {
+    struct change change = NO_CHANGE;
+    while (words.count) {
+        if (access.flags & ACCESS_WRITE)
+            skip_words(&words, overwrite_own(self, words, cell_written(self, access)));
+        if (words.count)
+            skip_words(&words, repeat_change(self, words, access, change));
+        if (!words.count)
+            break;
+        if (!touch_quickly(self, words.first, access, ANY_CELLS, &change))
+            change = touch_slowly(self, words.first, access);
+        skip_words(&words, 1);
+    }
+}
+
+static void touch_exact_words(struct thread *self, struct words words, struct access access) {
+    struct change change = NO_CHANGE;
+    for (; words.count; skip_words(&words, 1)) {
+        struct cell *place = cell_of(words.first);
+        if (!cells_equal(cell_peek(place), change.from) ||
+            !cell_replace(place, change.from, change.to))
+            change = touch(self, words.first, &access);
+    }
+}
+
+static void touch_words(struct thread *self, struct words words, struct site *site,
+                        uint64_t context, uint64_t flags) {
+    if (site->exact_runs)
+        touch_exact_words(self, words, (struct access){site, context, ALL_BYTES, flags});
+    else if (flags & ACCESS_WRITE)
+        touch_hot_words(self, words,
+                        (struct access){site, context, ALL_BYTES, flags | ACCESS_WRITE});
+    else
+        touch_hot_words(self, words,
+                        (struct access){site, context, ALL_BYTES, flags & ACCESS_WORD});
+}
+
+/* Word by word, with the parts at either end. */
+ALWAYS_INLINE void touch_bytes(struct thread *self, uint64_t address, uint64_t end,
+                               struct access access) {
+    for (uint64_t word = round_down(address, WORD_BYTES); word < end && address < end;
+         address = word += WORD_BYTES) {
+        access.bytes = first_bytes(address, end - address);
+        if (!covers(self, cell_peek(cell_of(word)), access) &&
+            (access.site->exact_runs || !touch_quickly(self, word, access, ANY_CELLS, NULL)))
+            touch_slowly(self, word, access);
+    }
+}
+
+static void read_bytes(struct thread *self, uint64_t address, uint64_t end, struct site *site,
+                       uint64_t context) {
+    touch_bytes(self, address, end, (struct access){site, context, 0, 0});
+}
+
+static void touch_few(struct thread *self, uint64_t address, uint64_t end, struct site *site,
+                      uint64_t context, uint64_t flags) {
+    if (flags & ACCESS_WRITE)
+        touch_bytes(self, address, end, (struct access){site, context, 0, flags | ACCESS_WRITE});
+    else if (flags)
+        touch_bytes(self, address, end, (struct access){site, context, 0, ACCESS_WORD});
+    else
+        read_bytes(self, address, end, site, context);
+}
+
+static void touch_range(struct thread *self, uint64_t address, uint64_t end, struct site *site,
+                        uint64_t context, uint64_t flags) {
+    uint64_t first = round_up(address, WORD_BYTES);
+    uint64_t last = round_down(end, WORD_BYTES);
+    if (first >= last) {
+        touch_few(self, address, end, site, context, flags);
+        return;
+    }
+    if (UNLIKELY(end - address >= DENSE_RANGE))
+        shadow_expect_dense(address, end - address);
+    if (address < first)
+        touch_few(self, address, first, site, context, flags);
+    touch_words(self, (struct words){first, (last - first) / WORD_BYTES, WORD_BYTES}, site, context,
+                flags);
+    if (last < end)
+        touch_few(self, last, end, site, context, flags);
+}
+
+void shadow_access_range(struct thread *self, uint64_t address, uint64_t size, struct site *site) {
+    if (!size || UNLIKELY(is_ignored(self, site)))
+        return;
+    catch_up(self);
+    uint64_t context = stack_context(self);
+    site_warm(self, site, COST_OF_RUN + size / BYTES_PER_COST);
+    if (size <= FEW_BYTES && !(site->flags & ACCESS_WRITE))
+        read_bytes(self, address, address + size, site, context);
+    else
+        touch_range(self, address, address + size, site, context, site->flags & ~ACCESS_WORD);
+}
+
+/* Cuts from the range's ends what loops have recorded at this moment, and remembers the whole. If
+ * another thread has come between, it met that record, so the race is known already. */
+static struct range not_yet_swept(struct thread *self, struct range range, uint64_t flags) {
+    struct range rest = range;
+    bool merged = false;
+    for (struct swept *known = self->shadow.swept; known < self->shadow.swept + SWEPT_KEPT;
+         known++) {
+        struct range *done = &known->range;
+        if (known->moment != self->moment || known->flags != flags || done->start > range.end ||
+            done->end < range.start)
+            continue;
+        if (range_holds(*done, rest.start))
+            rest.start = MIN(done->end, rest.end);
+        if (range_holds(*done, rest.end - 1))
+            rest.end = MAX(done->start, rest.start);
+        *done = (struct range){MIN(done->start, range.start), MAX(done->end, range.end)};
+        merged = true;
+    }
+    if (!merged)
+        self->shadow.swept[self->shadow.sweeps++ % SWEPT_KEPT] =
+            (struct swept){range, self->moment, flags};
+    return rest;
+}
+
+bool shadow_access_ahead(struct thread *self, uint64_t address, uint64_t count, int64_t stride,
+                         struct site *site) {
+    if (site->exact_runs || site->separate_runs || site->publishes || is_ignored(self, site))
+        return false;
+    catch_up(self);
+    uint64_t context = stack_context(self);
+    uint64_t size = site->size;
+    uint64_t flags = address % MIN(size, WORD_BYTES) ? site->flags & ~ACCESS_WORD : site->flags;
+    if (stride == (int64_t)size || stride == -(int64_t)size) {
+        address -= stride < 0 ? (count - 1) * size : 0;
+        struct range rest =
+            not_yet_swept(self, (struct range){address, address + count * size}, flags);
+        touch_range(self, rest.start, rest.end, site, context, flags);
+        return true;
+    }
+    if ((address | (uint64_t)stride | size) % WORD_BYTES)
+        return false;
+    for (uint64_t word = address; word < address + size; word += WORD_BYTES)
+        touch_words(self, (struct words){word, count, stride}, site, context, flags);
+    return true;
+}

@@ -1,0 +1,117 @@
+/* transition.h: what an access makes of a cell. Programs repeat themselves, so each thread keeps
+ * the answers in a memo. */
+#ifndef SHADOW_TRANSITION_H
+#define SHADOW_TRANSITION_H
+
+#include "shadow/memo.h"
+#include "shadow/shape.h"
+
+/* What of a cell and an access their transition needs to know. Leaving out the rest keeps the
+ * memo small. */
+struct essence {
+    uint64_t shape, filter, relation;
+    struct access access;
+};
+
+/* Works the answer out, and puts it in the memo. */
+struct answer transition_learn(struct thread *self, const struct essence *essence);
+
+ALWAYS_INLINE unsigned cell_relation(const struct thread *self, struct cell cell) {
+    uint64_t current = cell_current(cell);
+    uint64_t older = cell_older(cell);
+    unsigned relation = older && moment_is_foreign(self, older) ? OLDER_IS_FOREIGN : 0;
+    if (current == self->moment)
+        return relation | CURRENT_IS_NOW;
+    if (!current || !moment_is_foreign(self, current))
+        return relation;
+    return relation | CURRENT_IS_FOREIGN | ((current ^ older) >> LANE_STEP_BITS ? 0 : ON_ONE_LANE);
+}
+
+ALWAYS_INLINE unsigned heat_of(const struct site *site) {
+    return site->exact_runs ? 0 : SITE_IS_HOT;
+}
+
+/* Like a shape or a stack, a question is known by a 64-bit hash. */
+ALWAYS_INLINE uint64_t question_of(struct essence essence) {
+    struct access access = essence.access;
+    return access.context * access.site->salt ^
+           ((essence.filter & CELL_FILTER) | (access.flags & (ACCESS_WORD | ACCESS_ATOMIC)) << 8 |
+            essence.shape << 24 | essence.relation << 48 | access.bytes << 56);
+}
+
+ALWAYS_INLINE struct answer answer_to(struct thread *self, struct essence essence) {
+    uint64_t question = question_of(essence);
+    const struct memo *memo = memo_for(self, question);
+    if (LIKELY(memo->question == question))
+        return memo->answer;
+    struct essence copy = essence; /* so that the original can stay in registers */
+    return transition_learn(self, &copy);
+}
+
+ALWAYS_INLINE bool is_odd_part(uint64_t bytes) {
+    return __builtin_constant_p(bytes) ? bytes != whole_halves(bytes)
+                                       : byte_classes[bytes] == MIXED_BYTES;
+}
+
+/* Of an access that leaves nothing of what the cell held. */
+ALWAYS_INLINE struct essence essence_afresh(struct access access, unsigned heat) {
+    return (struct essence){0, CELL_UNCOVERED, heat, access};
+}
+
+/* `relation` includes the site's heat. */
+ALWAYS_INLINE struct essence essence_of(struct cell cell, unsigned relation, struct access access) {
+    bool writing = access.flags & ACCESS_WRITE;
+    uint32_t filter = (uint32_t)cell.state;
+    if (writing && access.bytes == ALL_BYTES &&
+        !(relation & (CURRENT_IS_FOREIGN | OLDER_IS_FOREIGN)))
+        return essence_afresh(access, relation & SITE_IS_HOT);
+    if (!(relation & SITE_IS_HOT))
+        return (struct essence){cell_shape(cell), filter, relation, access};
+    bool amid_bulk = writing && relation & CURRENT_IS_NOW && filter & CELL_BULK;
+    if (is_odd_part(access.bytes) && !amid_bulk &&
+        (!writing || access.site->size - 1U < WORD_BYTES)) {
+        relation |= BYTES_LEFT_OUT;
+        access.bytes = whole_halves(access.bytes);
+        access.flags |= ACCESS_WORD;
+    }
+    if (!(relation & CURRENT_IS_NOW))
+        filter = (filter & CELL_BULK) | byte_classes[(uint8_t)filter] |
+                 (uint32_t)byte_classes[(uint8_t)(filter >> CELL_UNWRITTEN_SHIFT)]
+                     << CELL_UNWRITTEN_SHIFT;
+    else if (!writing || (access.flags & ACCESS_WORD && !amid_bulk))
+        return (struct essence){cell_shape(cell), CELL_UNCOVERED, relation | FILTER_LEFT_OUT,
+                                access};
+    return (struct essence){cell_shape(cell), filter, relation, access};
+}
+
+ALWAYS_INLINE struct answer cell_transition(struct thread *self, struct cell cell,
+                                            struct access access) {
+    return answer_to(self,
+                     essence_of(cell, cell_relation(self, cell) | heat_of(access.site), access));
+}
+
+ALWAYS_INLINE struct cell cell_extended(struct cell cell, struct access access) {
+    uint64_t written = access.flags & ACCESS_WRITE ? access.bytes << CELL_UNWRITTEN_SHIFT : 0;
+    return (struct cell){cell.state & ~(written | access.bytes), cell.history};
+}
+
+/* The cell after an access whose outcome is one of the first three. */
+ALWAYS_INLINE struct cell cell_after(const struct thread *self, struct cell cell,
+                                     struct answer answer, struct access access) {
+    uint64_t outcome = answer.outcome;
+    uint64_t older = (cell.history & -(outcome & OLDER_STAYS)) |
+                     (cell.state & -(outcome / OLDER_FROM_CURRENT & 1));
+    uint64_t state = self->moment << FILTER_SHIFT | answer.uncovered;
+    if (answer.adds_to_filter)
+        state = cell.state & (state | CELL_BULK);
+    return cell_extended(
+        (struct cell){state, older >> FILTER_SHIFT << FILTER_SHIFT | answer.history}, access);
+}
+
+/* What a write of the whole word leaves, where there is nothing to hand over. */
+ALWAYS_INLINE struct cell cell_written(struct thread *self, struct access access) {
+    return cell_after(self, (struct cell){0},
+                      answer_to(self, essence_afresh(access, heat_of(access.site))), access);
+}
+
+#endif
