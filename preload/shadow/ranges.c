@@ -2,7 +2,7 @@
  * allocator. Neighbouring cells usually hold the same, and then one change serves them all. */
 #include "shadow/own.h"
 
-enum { DENSE_RANGE = 256 << 10, FEW_BYTES = 4 * WORD_BYTES };
+enum { FEW_BYTES = 4 * WORD_BYTES };
 
 /* Words at a fixed distance, which may be negative. */
 struct words {
@@ -139,7 +139,7 @@ static void touch_range(struct thread *self, uint64_t address, uint64_t end, str
         touch_few(self, address, end, site, context, flags);
         return;
     }
-    if (UNLIKELY(end - address >= DENSE_RANGE))
+    if (UNLIKELY(end - address >= PAGE_BYTES) && !cell_peek(cell_of(last - WORD_BYTES)).history)
         shadow_expect_dense(address, end - address);
     if (address < first)
         touch_few(self, address, first, site, context, flags);

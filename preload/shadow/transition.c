@@ -78,6 +78,13 @@ static struct moment_use use_of(const struct draft *draft, bool older) {
     return use;
 }
 
+/* Two readers fit in a cell, but would take it from each other for ever. */
+static bool is_read_in_turns(const struct draft *draft, unsigned relation, struct access access) {
+    return !(access.flags & ACCESS_WRITE) &&
+           (relation & (CURRENT_IS_FOREIGN | OLDER_IS_FOREIGN)) == CURRENT_IS_FOREIGN &&
+           !use_of(draft, false).written && use_of(draft, true).used;
+}
+
 /* Entries of the current moment become older or not, and likewise those of the older one. */
 static void move_entries(struct draft *draft, bool current_to, bool older_to, uint8_t current_flags,
                          uint8_t older_flags) {
@@ -192,8 +199,9 @@ static struct answer work_out(struct thread *self, const struct essence *essence
         &draft, (uint32_t)essence->shape, (uint32_t)essence->filter);
     struct answer answer = {.conflicts = has_conflict(&draft, relation, access),
                             .adds_to_filter = !!(relation & FILTER_LEFT_OUT)};
+    bool in_turns = is_read_in_turns(&draft, relation, access);
     supersede(&draft, relation, access, &absorbed);
-    answer.outcome = make_room(&draft, relation, access);
+    answer.outcome = in_turns ? MUST_SHARE : make_room(&draft, relation, access);
     if (answer.outcome >= MUST_SHARE)
         return answer;
     for (unsigned i = 0; i < absorbed.count; i++)
