@@ -5,6 +5,10 @@ PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
+FUZZ_CC ?= clang-19
+# Optimising would take longer than the short run does.
+FUZZ_CFLAGS ?= -O0 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+	-fno-sanitize-coverage=trace-cmp
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 $(WERROR)
 PACKAGES := glib-2.0 jansson libzstd libxxhash libdw libelf libmicrohttpd
@@ -17,11 +21,12 @@ TEST_LIBS := -lcriterion $(SRC_LIBS)
 SOURCES := $(filter-out src/cli/main.c,$(wildcard src/*/*.c src/*/*/*.c))
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 TEST_SOURCES := $(wildcard tests/*_test.c)
+FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 SUPPORT_OBJECTS := $(SUPPORT_SOURCES:%.c=$(BUILD)/%.o)
 TESTS := $(TEST_SOURCES:%.c=$(BUILD)/%)
 
-.PHONY: all tests test install uninstall deb format check-format tidy clean
+.PHONY: all tests test fuzzer install uninstall deb format check-format tidy clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/unravel $(BUILD)/libunravel.so
@@ -59,6 +64,13 @@ tests: all $(TESTS)
 
 test: tests
 	@scripts/run-tests $(TESTS)
+
+# A build of its own, since all of src/ needs the sanitizers. scripts/fuzz runs it.
+fuzzer:
+	$(MAKE) BUILD=$(BUILD)/fuzz CC=$(FUZZ_CC) CFLAGS='$(FUZZ_CFLAGS)' $(BUILD)/fuzz/fuzzer
+
+$(BUILD)/fuzzer: $(FUZZ_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/src.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(SRC_LIBS)
 
 VERSION := $(shell sed -n 's/.*UNRAVEL_VERSION "\(.*\)"/\1/p' src/base/version.h)
 DEB ?= $(BUILD)/unravel_$(VERSION)_amd64.deb
@@ -99,7 +111,7 @@ check-format:
 # One target per file, so that `make -j tidy` runs in parallel and `make tidy/FILE` checks one.
 # Samples and the programs that tests monitor are wrong on purpose, so they are left out.
 tidy: $(addprefix tidy/,$(SOURCES) src/cli/main.c $(SUPPORT_SOURCES) $(TEST_SOURCES) \
-	$(wildcard preload/*.c preload/*/*.c))
+	$(FUZZ_SOURCES) $(wildcard preload/*.c preload/*/*.c))
 
 tidy/preload/%:
 	@$(CLANG_TIDY) --quiet preload/$* -- $(PRELOAD_CFLAGS)
@@ -111,4 +123,4 @@ clean:
 	$(RM) -r $(BUILD)
 
 -include $(wildcard $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) src/cli/main.c $(SUPPORT_SOURCES) \
-	$(TEST_SOURCES)))
+	$(TEST_SOURCES) $(FUZZ_SOURCES)))
