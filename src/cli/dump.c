@@ -1,5 +1,6 @@
 /* dump.c: `unravel dump`. One line for each event that passes every filter. */
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/message.h"
 #include "schedule/schedule.h"
@@ -9,7 +10,7 @@
 struct dump {
     const struct options *options;
     uint64_t time;
-    GString *line;
+    GString *text; /* still to be written */
 };
 
 static bool involves_thread(const struct event *event, uint64_t thread) {
@@ -41,17 +42,20 @@ static bool is_wanted(const struct dump *dump, const struct event *event) {
 
 static void print_event(struct dump *dump, const struct event *event) {
     const struct event_info *info = event_info(event->kind);
-    GString *line = dump->line;
-    uint64_t milliseconds = dump->time / NANOSECONDS_PER_MS;
-    g_string_printf(line, "%" G_GUINT64_FORMAT ".%03u p%u", milliseconds / 1000,
-                    (unsigned)(milliseconds % 1000), event->process);
-    if (!(info->traits & TRAIT_DEFINITION))
-        g_string_append_printf(line, " t%u @%" G_GUINT64_FORMAT, event->thread, event->position);
-    g_string_append(g_string_append_c(line, ' '), info->name);
-    event_describe(line, event);
+    GString *text = dump->text;
+    text_add_thousandths(text, "", dump->time / NANOSECONDS_PER_MS);
+    text_add_decimal(text, " p", event->process);
+    if (!(info->traits & TRAIT_DEFINITION)) {
+        text_add_decimal(text, " t", event->thread);
+        text_add_decimal(text, " @", event->position);
+    }
+    text_add(text, " ");
+    text_add(text, info->name ?: "unknown");
+    event_describe(text, event);
     if (event->stack)
-        g_string_append_printf(line, " stack=%u", event->stack);
-    puts(line->str);
+        text_add_decimal(text, " stack=", event->stack);
+    text_add(text, "\n");
+    text_write_if_long(text, stdout);
 }
 
 static void consume(void *context, const struct event *events, size_t count) {
@@ -62,6 +66,7 @@ static void consume(void *context, const struct event *events, size_t count) {
         if (is_wanted(dump, event))
             print_event(dump, event);
     }
+    text_write(dump->text, stdout);
 }
 
 static void print_segment(const struct schedule *schedule, const struct schedule_segment *segment,
@@ -106,8 +111,8 @@ static int dump_schedule(const struct options *options) {
 static int dump_trace(const struct options *options) {
     if (schedule_is_file(options->operands[0]))
         return dump_schedule(options);
-    g_autoptr(GString) line = g_string_new(NULL);
-    struct dump dump = {.options = options, .line = line};
+    g_autoptr(GString) text = g_string_new(NULL);
+    struct dump dump = {.options = options, .text = text};
     struct trace_summary trace;
     GError *error = NULL;
     if (!trace_read(options->operands[0], (struct event_sink){consume, &dump}, &trace, &error))

@@ -1,8 +1,7 @@
 /* perfetto.c: a trace in the JSON trace-event format, which Perfetto's viewer opens.
  * Events between two readings of the clock are spread evenly, so that their order shows.
  * Invariant: only the strokes since the last reading are held in memory. */
-#include <inttypes.h>
-
+#include "base/text.h"
 #include "export/activity.h"
 #include "export/export.h"
 #include "report/writers.h"
@@ -15,11 +14,12 @@ struct tick {
 
 struct perfetto {
     FILE *out;
+    GString *text; /* still to be written */
     struct activity activity;
     struct describer describer;
     GArray *pending, *ticks;
     GHashTable *quoted; /* a label, by pointer -> its JSON without the quotes */
-    struct table lanes_of_evidence;
+    struct table lanes_of_evidence, places;
     uint64_t ids;
     bool opened;
 };
@@ -37,7 +37,7 @@ static const char *quoted(struct perfetto *perfetto, const char *text) {
 
 static uint64_t time_of(const struct perfetto *perfetto, uint64_t number) {
     const struct tick *ticks = (const struct tick *)perfetto->ticks->data;
-    size_t low = 0, high = perfetto->ticks->len - 1;
+    size_t high = perfetto->ticks->len - 1, low = ticks[high - 1].number <= number ? high - 1 : 0;
     while (high - low > 1) {
         size_t middle = low + (high - low) / 2;
         *(ticks[middle].number <= number ? &low : &high) = middle;
@@ -47,57 +47,71 @@ static uint64_t time_of(const struct perfetto *perfetto, uint64_t number) {
                                         MAX(ticks[high].number - ticks[low].number, 1));
 }
 
-static void print_time(const struct perfetto *perfetto, const char *key, uint64_t nanoseconds) {
-    fprintf(perfetto->out, ",\"%s\":%" PRIu64 ".%03u", key, nanoseconds / 1000,
-            (unsigned)(nanoseconds % 1000));
-}
-
 /* Leaves the object open. Perfetto takes thread 0 for the kernel's idle one, so lanes count from 1.
  */
 static void open_event(struct perfetto *perfetto, char phase, const struct lane *lane,
-                       uint64_t number, const char *verb, const char *subject) {
-    fputs(perfetto->opened ? ",\n" : "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n",
-          perfetto->out);
+                       uint64_t number, const char *verb, const char *quoted_subject) {
+    GString *text = perfetto->text;
+    text_write_if_long(text, perfetto->out);
+    if (perfetto->opened)
+        text_add(text, ",\n{\"ph\":\"");
+    else
+        text_add(text, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{\"ph\":\"");
     perfetto->opened = true;
-    fprintf(perfetto->out,
-            "{\"ph\":\"%c\",\"cat\":\"unravel\",\"name\":\"%s%s\",\"pid\":%u,\"tid\":%u", phase,
-            verb, quoted(perfetto, subject), lane->thread.process, lane->index + 1);
-    print_time(perfetto, "ts", time_of(perfetto, number));
+    text_add_bytes(text, &phase, 1);
+    text_add(text, "\",\"cat\":\"sync\",\"name\":\"");
+    text_add(text, verb);
+    text_add(text, quoted_subject);
+    text_add_decimal(text, "\",\"pid\":", lane->thread.process);
+    text_add_decimal(text, ",\"tid\":", lane->index + 1);
+    text_add_thousandths(text, ",\"ts\":", time_of(perfetto, number));
+}
+
+static void close_with_id(struct perfetto *perfetto) {
+    text_add_decimal(perfetto->text, ",\"id\":", perfetto->ids);
+    text_add(perfetto->text, "}");
 }
 
 /* A flow must start and end in a slice. */
 static void print_arrow_end(struct perfetto *perfetto, char phase, const struct lane *lane,
                             uint64_t number, const char *subject) {
     open_event(perfetto, 'X', lane, number, "", subject);
-    fputs(",\"dur\":0}", perfetto->out);
+    text_add(perfetto->text, ",\"dur\":0}");
     open_event(perfetto, phase, lane, number, "", subject);
-    fprintf(perfetto->out, ",\"bp\":\"e\",\"id\":%" PRIu64 "}", perfetto->ids);
+    text_add(perfetto->text, ",\"bp\":\"e\"");
+    close_with_id(perfetto);
+}
+
+static void print_arguments(struct perfetto *perfetto, const struct stroke *stroke) {
+    GString *text = perfetto->text;
+    text_add_decimal(text, ",\"args\":{\"thread\":", stroke->lane->thread.id);
+    text_add(text, ",\"at\":\"");
+    struct map_entry *place = map_insert(&perfetto->places, (uintptr_t)stroke->stack);
+    if (!place->value)
+        place->value = (void *)quoted(perfetto, stack_label(stroke->stack, &perfetto->describer));
+    text_add(text, place->value);
+    text_add(text, stroke->unfinished ? "\",\"unfinished\":true}" : "\"}");
 }
 
 static void print_stroke(struct perfetto *perfetto, const struct stroke *stroke) {
-    const char *subject = stroke_subject(stroke, &perfetto->describer);
+    const char *subject = quoted(perfetto, stroke_subject(stroke, &perfetto->describer));
     perfetto->ids++;
     if (stroke->kind == STROKE_ARROW) {
         print_arrow_end(perfetto, 's', stroke->other, stroke->from, subject);
         print_arrow_end(perfetto, 'f', stroke->lane, stroke->to, subject);
-        return;
-    }
-    if (stroke->kind == STROKE_WAIT) {
+    } else if (stroke->kind == STROKE_WAIT) {
         open_event(perfetto, 'X', stroke->lane, stroke->from, "wait for ", subject);
-        print_time(perfetto, "dur",
-                   time_of(perfetto, stroke->to) - time_of(perfetto, stroke->from));
+        print_arguments(perfetto, stroke);
+        text_add_thousandths(perfetto->text, ",\"dur\":",
+                             time_of(perfetto, stroke->to) - time_of(perfetto, stroke->from));
+        text_add(perfetto->text, "}");
     } else {
         /* Holds need not nest, as a thread's slices must, so each lock has a track of its own. */
         open_event(perfetto, 'b', stroke->lane, stroke->from, "hold ", subject);
-        fprintf(perfetto->out, ",\"id\":%" PRIu64, perfetto->ids);
-    }
-    fprintf(perfetto->out, ",\"args\":{\"thread\":%u,\"at\":\"%s\",\"unfinished\":%s}}",
-            stroke->lane->thread.id,
-            quoted(perfetto, stack_label(stroke->stack, &perfetto->describer)),
-            stroke->unfinished ? "true" : "false");
-    if (stroke->kind == STROKE_HOLD) {
+        print_arguments(perfetto, stroke);
+        close_with_id(perfetto);
         open_event(perfetto, 'e', stroke->lane, stroke->to, "hold ", subject);
-        fprintf(perfetto->out, ",\"id\":%" PRIu64 "}", perfetto->ids);
+        close_with_id(perfetto);
     }
 }
 
@@ -135,9 +149,10 @@ static void print_findings(struct perfetto *perfetto, const struct report *repor
         if (!lane)
             lane = activity_lane(&perfetto->activity, finding->events->thread->process,
                                  finding->events->thread->id);
-        open_event(perfetto, 'i', lane, finding->found_at, "", finding->kind->title);
-        fprintf(perfetto->out, ",\"s\":\"t\",\"args\":{\"message\":\"%s\"}}",
-                quoted(perfetto, finding->message));
+        open_event(perfetto, 'i', lane, finding->found_at, "",
+                   quoted(perfetto, finding->kind->title));
+        g_string_append_printf(perfetto->text, ",\"s\":\"t\",\"args\":{\"message\":\"%s\"}}",
+                               quoted(perfetto, finding->message));
     }
 }
 
@@ -153,10 +168,11 @@ static void finish(struct perfetto *perfetto, const char *const *symbol_folders)
     for (guint i = 0; i < perfetto->activity.lanes->len; i++) {
         const struct lane *lane = perfetto->activity.lanes->pdata[i];
         open_event(perfetto, 'M', lane, 0, "", "thread_name");
-        fprintf(perfetto->out, ",\"args\":{\"name\":\"%s\"}}",
-                quoted(perfetto, lane_label(lane, &perfetto->describer)));
+        g_string_append_printf(perfetto->text, ",\"args\":{\"name\":\"%s\"}}",
+                               quoted(perfetto, lane_label(lane, &perfetto->describer)));
     }
-    fputs(perfetto->opened ? "\n]}\n" : "{\"traceEvents\":[]}\n", perfetto->out);
+    text_add(perfetto->text, perfetto->opened ? "\n]}\n" : "{\"traceEvents\":[]}\n");
+    text_write(perfetto->text, perfetto->out);
     report_free(report);
 }
 
@@ -167,7 +183,9 @@ bool export_perfetto(const char *path, const char *const *symbol_folders, FILE *
     g_autoptr(GHashTable) texts = g_hash_table_new_full(NULL, NULL, NULL, free);
     g_autoptr(GArray) pending = g_array_new(false, false, sizeof(struct stroke));
     g_autoptr(GArray) ticks = g_array_new(false, true, sizeof(struct tick));
+    g_autoptr(GString) text = g_string_new(NULL);
     struct perfetto perfetto = {.out = out,
+                                .text = text,
                                 .describer = {report_blank(symbol_folders), known},
                                 .pending = pending,
                                 .ticks = g_array_set_size(ticks, 1),
@@ -178,6 +196,7 @@ bool export_perfetto(const char *path, const char *const *symbol_folders, FILE *
     if (read)
         finish(&perfetto, symbol_folders);
     table_clear(&perfetto.lanes_of_evidence);
+    table_clear(&perfetto.places);
     activity_clear(&perfetto.activity);
     report_free(perfetto.describer.report);
     analyzer_free(analyzer);

@@ -1,10 +1,9 @@
 /* std.c: a trace in RAPID's STD format: THREAD|OPERATION(OPERAND)|LOCATION.
  * A hand-over names its earlier access only afterwards, so a first pass gathers those and the
  * second puts each where it happened. Invariant: no lock ever has two holders. */
-#include <inttypes.h>
-
 #include "analyze/table.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "export/export.h"
 
 struct past_access {
@@ -25,6 +24,7 @@ struct std_lock {
 
 struct std {
     FILE *out;
+    GString *text; /* still to be written */
     struct table threads, locks;
 };
 
@@ -60,12 +60,21 @@ static int latest_first(const void *left, const void *right) {
 /* Names in any process but the first end in its number. */
 static void print_line(const struct std *std, uint32_t process, uint32_t thread,
                        const char *operation, char sort, uint64_t operand, uint32_t stack) {
-    char suffix[16] = "";
+    GString *text = std->text;
+    text_add_decimal(text, "T", thread);
     if (process > 1)
-        snprintf(suffix, sizeof suffix, "p%u", process);
-    fprintf(std->out,
-            sort == 'T' ? "T%u%s|%s(%c%" PRIu64 "%s)|%u\n" : "T%u%s|%s(%c%" PRIx64 "%s)|%u\n",
-            thread, suffix, operation, sort, operand, suffix, stack);
+        text_add_decimal(text, "p", process);
+    text_add(text, "|");
+    text_add(text, operation);
+    if (sort == 'T')
+        text_add_decimal(text, "(T", operand);
+    else
+        text_add_hex(text, (char[]){'(', sort, '\0'}, operand);
+    if (process > 1)
+        text_add_decimal(text, "p", process);
+    text_add_decimal(text, ")|", stack);
+    text_add(text, "\n");
+    text_write_if_long(text, std->out);
 }
 
 static void print_event(const struct std *std, const struct event *event, const char *operation,
@@ -134,12 +143,14 @@ static GArray *accesses_at(const struct std *std, size_t index) {
 bool export_std(const char *path, FILE *out, struct trace_summary *summary, GError **error) {
     if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return fail(error, "%s is read twice for this format, so it must be a regular file", path);
-    struct std std = {.out = out};
+    g_autoptr(GString) text = g_string_new(NULL);
+    struct std std = {.out = out, .text = text};
     bool read = trace_read(path, (struct event_sink){gather, &std}, summary, error);
     for (size_t i = 0; i < std.threads.capacity; i++)
         if (accesses_at(&std, i))
             g_array_sort(accesses_at(&std, i), latest_first);
     read = read && trace_read(path, (struct event_sink){print, &std}, summary, error);
+    text_write(text, out);
     for (size_t i = 0; i < std.threads.capacity; i++)
         if (accesses_at(&std, i))
             g_array_unref(accesses_at(&std, i));

@@ -3,6 +3,7 @@
 #include "trace/describe.h"
 
 #include "base/inert.h"
+#include "base/text.h"
 
 /* In a template, %x and %d are the object in hex and in decimal; %p and %a the argument; %s the
  * size, %f the flags and %t the text. The rest are named below. */
@@ -46,16 +47,18 @@ static const char *const templates[UINT8_MAX + 1] = {
     }
 
 static void append_choice(GString *out, uint64_t value, const char *const *names) {
-    if (value < g_strv_length((char **)names))
-        g_string_append(out, names[value]);
+    for (uint64_t i = 0; i < value && *names; i++)
+        names++;
+    if (*names)
+        text_add(out, *names);
     else
-        g_string_append_printf(out, "%" G_GUINT64_FORMAT, value);
+        text_add_decimal(out, "", value);
 }
 
 static void append_bits(GString *out, unsigned bits, const char *const *names) {
-    for (; *names; names++, bits >>= 1)
+    for (; bits && *names; names++, bits >>= 1)
         if (bits & 1)
-            g_string_append(g_string_append_c(out, ' '), *names);
+            text_add(g_string_append_c(out, ' '), *names);
 }
 
 static void append_object(GString *out, const struct event *event) {
@@ -63,39 +66,39 @@ static void append_object(GString *out, const struct event *event) {
                   NAMES("mutex", "recursive-mutex", "checked-mutex", "rwlock", "spinlock",
                         "condition", "semaphore", "barrier", "once", "thread", "descriptor",
                         "annotation", "futex"));
-    g_string_append_printf(out, " %#" G_GINT64_MODIFIER "x", event->object);
+    text_add_hex(out, " 0x", event->object);
     append_bits(out, event->flags / SYNC_READER, NAMES("reader", "try", "fresh", "external"));
 }
 
 static void append_access(GString *out, uint8_t flags) {
-    g_string_append(out, flags & ACCESS_WRITE ? "write" : "read");
+    text_add(out, flags & ACCESS_WRITE ? "write" : "read");
     append_bits(out, flags / ACCESS_UPDATE,
                 NAMES("update", "free", "word", "atomic", "blurred", "nearby"));
 }
 
 static void append_handover(GString *out, const struct event *event) {
     append_access(out, event->flags);
-    g_string_append(out, " after (");
+    text_add(out, " after (");
     append_access(out, event->earlier.flags);
-    g_string_append_printf(out, " thread=%u position=%" G_GUINT64_FORMAT " stack=%u)",
-                           event->earlier.thread, event->earlier.position, event->earlier.stack);
+    text_add_decimal(out, " thread=", event->earlier.thread);
+    text_add_decimal(out, " position=", event->earlier.position);
+    text_add_decimal(out, " stack=", event->earlier.stack);
+    text_add(out, ")");
 }
 
 static void append_field(GString *out, char field, const struct event *event) {
     switch (field) {
     case 'x':
     case 'p':
-        g_string_append_printf(out, "%#" G_GINT64_MODIFIER "x",
-                               field == 'x' ? event->object : event->arg);
+        text_add_hex(out, "0x", field == 'x' ? event->object : event->arg);
         break;
     case 'd':
     case 'a':
-        g_string_append_printf(out, "%" G_GUINT64_FORMAT,
-                               field == 'd' ? event->object : event->arg);
+        text_add_decimal(out, "", field == 'd' ? event->object : event->arg);
         break;
     case 's':
     case 'f':
-        g_string_append_printf(out, "%u", field == 's' ? event->size : event->flags);
+        text_add_decimal(out, "", field == 's' ? event->size : event->flags);
         break;
     case 't': {
         g_autofree char *text = inert_text(event->text, event->size);
