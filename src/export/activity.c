@@ -96,15 +96,24 @@ static void begin_wait(struct activity *activity, struct lane *lane, const struc
         lane->wait.other = activity_lane(activity, event->process, (uint32_t)event->object);
         return;
     }
-    struct sync_object *object = lane->wait.object = object_of(activity, event);
-    object->waits++;
-    object->waited_at = lane->wait.stack ? lane->wait.stack : object->waited_at;
+    lane->wait.object = object_of(activity, event);
+    lane->wait.object->waits++;
+    lane->wait.object->waited_at = lane->wait.stack ?: lane->wait.object->waited_at;
+    lane->is_in_the_way = lane->wait.object->holders > 0;
 }
 
-static void end_wait(struct activity *activity, struct lane *lane) {
+/* A serial run announces a wait before every lock. One that nobody held meanwhile was none. */
+static void end_wait(struct activity *activity, struct lane *lane, const struct event *event) {
+    struct sync_object *object = lane->wait.object;
+    if (event->kind == EV_LOCK && object && (object->flags & OBJECT_TYPE_MASK) <= OBJECT_SPINLOCK &&
+        !lane->is_in_the_way && object->released_at < lane->wait.from) {
+        object->waits--;
+        lane->wait.lane = NULL;
+        return;
+    }
     lane->wait.to = activity->number;
-    if (lane->wait.object)
-        lane->wait.object->waited += activity->time - lane->waiting_since;
+    if (object)
+        object->waited += activity->time - lane->waiting_since;
     activity->draw(activity->context, &lane->wait);
     lane->wait.lane = NULL;
 }
@@ -121,6 +130,7 @@ static void lock(struct activity *activity, struct lane *lane, const struct even
     hold->stroke = stroke_here(activity, STROKE_HOLD, lane, event);
     hold->stroke.object = object;
     object->acquisitions++;
+    object->holders++;
     acquire(activity, lane, object);
 }
 
@@ -130,6 +140,7 @@ static void unlock(struct activity *activity, struct lane *lane, const struct ev
     release(activity, lane, object);
     if (!hold || --hold->depth)
         return;
+    object->holders--;
     hold->stroke.to = activity->number;
     activity->draw(activity->context, &hold->stroke);
     table_remove(&activity->holds, sizeof *hold, hold);
@@ -165,7 +176,7 @@ void activity_consume(struct activity *activity, const struct event *event, uint
         return;
     struct lane *lane = activity_lane(activity, event->process, event->thread);
     if (lane->wait.lane)
-        end_wait(activity, lane);
+        end_wait(activity, lane, event);
     switch (event->kind) {
     case EV_THREAD_CREATE ... EV_THREAD_NAME:
         consume_thread_event(activity, lane, event);

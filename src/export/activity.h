@@ -25,6 +25,7 @@ struct lane {
     uint64_t first, last; /* `last` is 0 until the thread ends */
     struct stroke wait;   /* under way if its `lane` is set */
     uint64_t waiting_since;
+    bool is_in_the_way; /* someone held the awaited lock as the wait began */
 };
 
 struct sync_object {
@@ -32,6 +33,7 @@ struct sync_object {
     uint8_t flags;
     uint64_t acquisitions, waits, waited; /* `waited`: nanoseconds */
     const struct frame *waited_at;
+    uint64_t holders;
     struct lane *released_by;
     uint64_t released_at;
 };
