@@ -52,9 +52,24 @@ static void summarises_a_long_deadlock(void) {
     cr_expect_lt(strlen(read_file(scratch_path("report.html"), NULL)), 4 << 20);
 }
 
+static void shows_the_run_that_a_search_found(void) {
+    assert_status(unravel("explore", "--format=html", "--report=report.html", "-o", "schedule",
+                          compile("samples/last_seat.c", "-O0")),
+                  66);
+    browser_open(g_filename_to_uri(scratch_path("report.html"), NULL, NULL));
+    browser_await(".verdict", "Check, then act. Both threads read seats = 1");
+    browser_await(".story", "write seats = -1");
+    /* Each thread takes the lock twice, and most find it free. */
+    cr_expect_str_eq(browser_eval("const {lanes, strokes, contended} = data.timeline;"
+                                  "return [lanes.length, strokes.filter(([kind]) => !kind).length,"
+                                  "contended.every(({waits}) => waits < 3)].join()"),
+                     "3,4,true");
+}
+
 /* One test, since a browser is slow to start. */
 Test(html, draws_findings_and_the_run, .fini = browser_close) {
     shows_a_race();
+    shows_the_run_that_a_search_found();
     keeps_text_inert();
     summarises_a_long_deadlock();
 }

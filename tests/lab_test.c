@@ -90,6 +90,13 @@ Test(lab, a_found_failure_is_saved_replayed_and_opened_again) {
     cr_expect_str_eq(field(post("run", NULL, "{}"), "cause"), field(found, "cause"));
 }
 
+Test(lab, keeps_the_memory_model_of_its_schedule) {
+    const char *program = compile("tests/programs/driven/dekker.c", "-O2 -DFENCE=");
+    assert_status(unravel("explore", "--memory-model=tso", "-o", "schedule", program), 66);
+    LAB("schedule", "--", program);
+    cr_expect(strstr(field(post("run", NULL, "{}"), "cause"), "store buffer"));
+}
+
 static void step_until(const char *thread, const char *step) {
     const char *script = g_strdup_printf(
         "return document.querySelector('.choice.planned[data-thread=\"%s\"]')?.textContent",

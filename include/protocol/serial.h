@@ -44,7 +44,7 @@ enum { SERIAL_THREADS = 4096, SERIAL_SITE_BITS = 16, SERIAL_LEARNED = 1024, SERI
     X(STEP_SYSCALL, "syscall") /* one that may block or wake; object: what both ends share, or 0;  \
                                   detail: its number */                                            \
     X(STEP_SLEEP, "sleep")                                                                         \
-    X(STEP_YIELD, "yield") /* sched_yield, pause, or a million loops with no other step */
+    X(STEP_YIELD, "yield") /* sched_yield, pause, or a million loops with only plain accesses */
 
 #define STEP_AS_ENUM(id, name) id,
 enum step_kind { STEP_KINDS(STEP_AS_ENUM) STEP_KIND_COUNT };

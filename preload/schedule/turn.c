@@ -124,7 +124,9 @@ static bool is_step_when_alone(const struct step *step) {
 unsigned serial_step(struct thread *self, struct step step) {
     struct serial *serial = process.serial;
     self->serial.step = step;
-    self->cpu.patience = STEP_PATIENCE;
+    /* A run must yield at the same turns of a loop whichever plain accesses are watched. */
+    if ((step.kind != STEP_READ && step.kind != STEP_WRITE) || step.detail & STEP_WRAPPED)
+        self->cpu.patience = STEP_PATIENCE;
     self->serial.entry->choice = 0;
     if (weak_model_is(self, MEMORY_TSO))
         buffers_arrive(self);

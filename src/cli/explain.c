@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "cli/command.h"
 #include "cli/launch.h"
 #include "cli/message.h"
@@ -38,11 +39,16 @@ static char *last_line(struct session *session, int descriptor) {
 static bool read_replay(struct explanation *explanation, GError **error) {
     const struct options *options = explanation->options;
     struct session *session = launch_hidden_session(options->program, REPLAY_PATIENCE_MS, error);
+    const volatile sig_atomic_t *interrupted = serial_catch_interrupts();
     struct schedule *schedule =
-        session ? schedule_obtain(options->operands[0], session, serial_catch_interrupts(), error)
-                : NULL;
+        session ? schedule_obtain(options->operands[0], session, interrupted, error) : NULL;
     g_autoptr(GArray) watched = schedule ? sites_worth_watching(session, schedule) : NULL;
-    bool told = schedule && story_of_replay(explanation->story, session, schedule, watched, error);
+    bool told = schedule && story_of_replay(explanation->story, session, schedule, watched,
+                                            (struct event_sink){0}, error);
+    if (*interrupted) {
+        g_clear_error(error);
+        told = fail(error, "the replay was interrupted");
+    }
     if (told)
         explanation->last_output =
             last_line(session, STDERR_FILENO) ?: last_line(session, STDOUT_FILENO);

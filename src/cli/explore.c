@@ -12,6 +12,7 @@
 #include "cli/message.h"
 #include "cli/output.h"
 #include "cli/serial.h"
+#include "explain/page.h"
 #include "explore/failure.h"
 #include "report/wording.h"
 #include "report/writers.h"
@@ -187,6 +188,15 @@ static void add_blind_spots(const struct tally *tally, GPtrArray *unobserved) {
         g_ptr_array_add(unobserved, "Some runs were cut short by --max-steps or --max-threads.");
 }
 
+static void show_failing_run(const struct exploring *exploring, struct report *report) {
+    g_autoptr(GError) error = NULL;
+    if (!report_show_run(report, exploring->search.runner.session, exploring->failure.schedule,
+                         (const char *const *)exploring->options->symbols->pdata, &error))
+        g_ptr_array_add(
+            report->remarks,
+            (void *)report_printf(report, "The failing run is not shown: %s.", error->message));
+}
+
 static bool write_report(struct exploring *exploring, GError **error) {
     static const uint8_t ends[RUN_ABANDONED + 1] = {
         [RUN_EXITED] = END_EXIT, [RUN_SIGNALLED] = END_SIGNAL, [RUN_DEADLOCKED] = END_STUCK};
@@ -219,6 +229,9 @@ static bool write_report(struct exploring *exploring, GError **error) {
                       "repair", failure_repair_json(&exploring->failure)));
     struct report *report = reporter_build(&exploring->reporter, &analysis);
     report->exploration = exploration;
+    report->timeline = NULL;
+    if (search->failure && exploring->options->format == REPORT_HTML)
+        show_failing_run(exploring, report);
     bool written = reporter_write_report(&exploring->reporter, report, error);
     json_decref(exploration);
     return written;
@@ -263,6 +276,7 @@ static int explore(const struct options *options) {
         output_name(&exploring.schedule, OUTPUT_SCHEDULE, options, getpid(),
                     exploring.reporter.file.path, &error) &&
         (exploring.input = serial_read_input(&error))) {
+        analyzer_observe(exploring.reporter.analyzer, (struct observer){0}); /* no one timeline */
         struct search_options searching = search_options_of(&exploring);
         search_init(&exploring.search, &searching, exploring.reporter.analyzer);
         status = search_and_study(&exploring, &error) ? conclude(&exploring) : complain(error);

@@ -51,6 +51,13 @@ static bool read_selection(void *field, const char *text, GError **error) {
     return selection->active || fail(error, "'%s' is not a number", text);
 }
 
+static bool read_step(void *field, const char *text, GError **error) {
+    struct selection *step = field;
+    g_auto(GStrv) pieces = g_strsplit(text, ".", 2);
+    return read_selection(&step[0], pieces[0] ?: "", error) &&
+           (!pieces[1] || read_selection(&step[1], pieces[1], error));
+}
+
 static bool read_seconds(void *field, const char *text, GError **error) {
     char *end;
     double seconds = g_ascii_strtod(text, &end);
@@ -152,8 +159,8 @@ static const struct option_row {
      "carry a schedule over to a rebuilt program"},
     {"gdb", 0, OPTIONS_REPLAY, NULL, read_flag, FIELD(gdb),
      "stop at the failure, and start gdb there"},
-    {"step", 0, OPTIONS_REPLAY, "N", read_selection, FIELD(step),
-     "with --gdb, stop before this step instead"},
+    {"step", 0, OPTIONS_REPLAY, "N", read_step, FIELD(step),
+     "with --gdb, stop before this step of explain instead"},
     {"confirm", 0, OPTIONS_REPLAY, "ID", read_path, FIELD(confirm),
      "run the order that shows this predicted race of a trace"},
     {"finding", 0, OPTIONS_REPLAY, "ID", read_path, FIELD(finding),

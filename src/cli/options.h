@@ -61,8 +61,9 @@ struct options {
     bool serial;
     uint64_t max_size; /* bytes; 0: no limit */
 
-    struct selection seed, step;
-    uint64_t time, patience; /* nanoseconds; 0: the command's default */
+    struct selection seed;
+    struct selection step[2]; /* and which part of it */
+    uint64_t time, patience;  /* nanoseconds; 0: the command's default */
     bool loose, gdb;
     const char *confirm, *finding;
     GPtrArray *gdb_arguments; /* NULL-terminated */

@@ -9,6 +9,7 @@
 #include "cli/message.h"
 #include "cli/output.h"
 #include "cli/serial.h"
+#include "explain/replayed.h"
 #include "replay/compare.h"
 #include "replay/confirm.h"
 #include "replay/debugger.h"
@@ -32,7 +33,8 @@ struct replay {
     struct schedule *schedule;
     struct output output;
     struct landmark landmark;
-    char *verdict; /* said last, or NULL */
+    GArray *watched; /* the sites that make parts, if --step names one */
+    char *verdict;   /* said last, or NULL */
 };
 
 static struct session *open_session(struct replay *replay, bool is_shown, GError **error) {
@@ -143,6 +145,14 @@ static bool find_landmark(struct replay *replay, GError **error) {
     return found;
 }
 
+static bool find_parts(struct replay *replay, GError **error) {
+    struct session *session = open_session(replay, false, error);
+    if (session)
+        replay->watched = sites_worth_watching(session, replay->schedule);
+    session_close(session);
+    return replay->watched;
+}
+
 /* The last moment at which every thread still stands. */
 static uint64_t steps_before_end(const struct schedule *schedule) {
     uint64_t steps = schedule_step_count(schedule);
@@ -161,19 +171,39 @@ static const struct stop *advance(const struct replay *replay, struct follower *
     return *replay->running.interrupted ? NULL : stop;
 }
 
+/* From just before its step, or from the start for a part of step 0. */
+static const struct stop *advance_to_part(const struct replay *replay, struct follower *follower,
+                                          const struct stop *stop, GError **error) {
+    uint64_t step = replay->options->step[0].value, part = replay->options->step[1].value;
+    follower_watch(follower, replay->watched);
+    if (step && follower_segment(follower))
+        stop = follower_grant(follower, 1, error);
+    while (stop && follower_part(follower) && follower_part(follower) < part)
+        stop = follower_grant(follower, 1, error);
+    if (!stop || follower_part(follower) == part)
+        return stop;
+    fail(error, "--step: step %" PRIu64 " has no part %" PRIu64, step, part);
+    return NULL;
+}
+
 static bool debug(struct replay *replay, struct follower *follower, int *status, GError **error) {
     const struct options *options = replay->options;
     const struct landmark *landmark = &replay->landmark;
     uint64_t last = steps_before_end(replay->schedule);
-    if (options->step.active && options->step.value - 1 > last)
+    bool opens_run = replay->watched && !options->step->value;
+    uint64_t before = opens_run ? 0 : options->step->active ? options->step->value - 1 : last;
+    if (before > last)
         return fail(error, "--step: the schedule has steps 1 to %" PRIu64, last + 1);
-    follower_watch(follower, landmark->pauses ? landmark->sites : NULL);
+    follower_watch(follower, landmark->pauses ? landmark->sites
+                             : opens_run      ? replay->watched
+                                              : NULL);
     const struct stop *stop = follower_start(follower, (struct event_sink){0}, error);
     for (uint64_t pauses = 0; stop && pauses < landmark->pauses; pauses++)
         stop = follower_advance(follower, UINT64_MAX, error);
     if (stop && !landmark->pauses)
-        stop =
-            advance(replay, follower, options->step.active ? options->step.value - 1 : last, error);
+        stop = advance(replay, follower, before, error);
+    if (stop && replay->watched)
+        stop = advance_to_part(replay, follower, stop, error);
     if (!stop || stop->ended)
         return stop && fail(error, "the program has ended by then; choose an earlier --step");
     const struct standing *next = follower_next_thread(follower);
@@ -182,7 +212,11 @@ static bool debug(struct replay *replay, struct follower *follower, int *status,
                      : stop->last     ? stop->last->id
                                       : 0;
     g_autofree char *where = follower_describe_thread(follower, focus);
-    say("stopped before step %" PRIu64 ": %s", follower_steps(follower) + 1, where);
+    if (replay->watched)
+        say("stopped before step %" PRIu64 ".%" PRIu64 ": %s", follower_steps(follower),
+            follower_part(follower), where);
+    else
+        say("stopped before step %" PRIu64 ": %s", follower_steps(follower) + 1, where);
     say("gdb can look but not run on; to go further, replay with a later --step");
     return debugger_run(stop, focus, (char **)options->gdb_arguments->pdata, status, error);
 }
@@ -223,9 +257,9 @@ static bool show(struct replay *replay, int *status, GError **error) {
 
 static bool check_options(struct replay *replay, GError **error) {
     const struct options *options = replay->options;
-    if (!options->gdb && (options->step.active || options->finding || options->gdb_arguments->len))
+    if (!options->gdb && (options->step->active || options->finding || options->gdb_arguments->len))
         return fail(error, "--step, --finding and --gdb-arg need --gdb");
-    if (options->step.active && options->finding)
+    if (options->step->active && options->finding)
         return fail(error, "--step and --finding each say where to stop; give one of them");
     g_autofree char *gdb = options->gdb ? g_find_program_in_path("gdb") : NULL;
     if (options->gdb && !gdb)
@@ -247,6 +281,7 @@ static int replay_file(const struct options *options) {
                     check_options(&replay, &error) && obtain_schedule(&replay, &error) &&
                     (!options->output || save(&replay, &error)) &&
                     (!options->finding || find_landmark(&replay, &error)) &&
+                    (!options->step[1].value || find_parts(&replay, &error)) &&
                     show(&replay, &status, &error);
     if (!replayed && *replay.running.interrupted) {
         g_clear_error(&error);
@@ -255,6 +290,7 @@ static int replay_file(const struct options *options) {
     reporter_clear(&replay.reporter);
     schedule_free(replay.schedule);
     g_clear_pointer(&replay.landmark.sites, g_array_unref);
+    g_clear_pointer(&replay.watched, g_array_unref);
     g_clear_pointer(&replay.running.input, g_bytes_unref);
     g_free(replay.verdict);
     g_free(replay.output.path);

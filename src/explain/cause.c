@@ -1,24 +1,26 @@
 /* cause.c: links a story's steps, tries the known patterns, and otherwise names the switches. */
 #include "explain/cause.h"
 
-#include <inttypes.h>
-
 #include "symbols/names.h"
 
 enum { SWITCHES_TOLD = 3, CALLS_TOLD = 2 };
 
+/* No link reaches over steps of its thread that went unseen, or over a change that did. */
 static void link_steps(struct story *story) {
     struct table latest = {0}, accesses = {0}, writes = {0};
     for (guint i = 0; i < story->steps->len; i++) {
         struct story_step *step = story_step(story, i);
-        step->before = map_get(&latest, step->thread);
-        map_insert(&latest, step->thread)->value = step;
+        uint64_t stretch = (uint64_t)step->stretch << 32 | step->thread;
+        step->before = map_get(&latest, stretch);
+        map_insert(&latest, stretch)->value = step;
         if (!step->has_value)
             continue;
         uint64_t object = hash_pair(step->object, step->size);
-        step->own_access = map_get(&accesses, hash_pair(object, step->thread));
-        step->last_write = map_get(&writes, object);
-        map_insert(&accesses, hash_pair(object, step->thread))->value = step;
+        step->own_access = map_get(&accesses, hash_pair(object, stretch));
+        struct story_step *write = map_get(&writes, object);
+        if (write && (!write->has_after || write->after == step->value || step_is_stale(step)))
+            step->last_write = write;
+        map_insert(&accesses, hash_pair(object, stretch))->value = step;
         if (step->number && step_modifies(step))
             map_insert(&writes, object)->value = step;
     }
@@ -67,6 +69,7 @@ static void tell_field(struct teller *teller, char field, struct story_step *ste
     GString *text = teller->cause->text;
     step->is_key = true;
     const struct story_thread *thread = story_thread(teller->story, step->thread);
+    g_autofree char *label = step_label_text(step);
     bool opens_sentence = !text->len || g_str_has_suffix(text->str, ". ");
     if (field == 'T' && opens_sentence && !thread->name && step->thread)
         g_string_append_printf(text, "Thread %u", step->thread);
@@ -74,10 +77,8 @@ static void tell_field(struct teller *teller, char field, struct story_step *ste
         g_string_append(text, thread->label);
     else if (field == 'F')
         tell_calls(text, step);
-    else if (field == 'W' && step->number)
-        g_string_append_printf(text, "(step %" PRIu64 ")", step->number);
     else if (field == 'W')
-        g_string_append_printf(text, "(%s)", step->where);
+        g_string_append_printf(text, *label ? "(step %s)" : "(%s)", *label ? label : step->where);
     else
         g_string_append(text, (field == 'N'   ? step->name
                                : field == 'V' ? step->value_text
@@ -106,6 +107,26 @@ static struct story_step *step_after(const struct story *story, const struct sto
     return NULL;
 }
 
+/* The last time that a thread met what another had stored, or stored over it. */
+static void tell_last_contact(struct teller *teller) {
+    const struct story_step *failure = teller->failure;
+    for (guint i = teller->story->taken; i-- > 0;) {
+        struct story_step *step = story_step(teller->story, i), *write = step->last_write;
+        for (; write && write->thread == step->thread && !failure; write = write->last_write)
+            step = write;
+        if (!write || write->thread == step->thread || step->is_minor ||
+            (failure && step->thread != failure->thread))
+            continue;
+        if (step_modifies(step))
+            tell(teller, "%T stored %N = %A %W after %T had stored %A %W.", step, step, step, step,
+                 write, write, write);
+        else
+            tell(teller, "%T read %N = %V %W, which %T had stored %W.", step, step, step, step,
+                 write, write);
+        return;
+    }
+}
+
 static void tell_switches(struct teller *teller) {
     const struct story *story = teller->story;
     struct story_step *switches[SWITCHES_TOLD];
@@ -117,36 +138,42 @@ static void tell_switches(struct teller *teller) {
             switches[count++] = step;
     }
     tell(teller, "The steps fit no known pattern. ");
+    if (!count && story->length == story->taken)
+        tell(teller, "No thread was preempted. ");
     while (count-- > 0) {
         struct story_step *step = switches[count], *next = step_after(story, step);
         g_autofree char *text = next ? step_text(story, next) : NULL;
         if (step->preempted && next)
-            tell(teller, "%T was preempted before \"%s\" %W, and %T ran. ", step, text, next,
+            tell(teller, "%T was preempted before \"%s\" %W, and %T ran. ", next, text, next,
                  step + 1);
         else if (step->kind == STEP_WAKE && step->wake != WAKE_PROCEED)
             tell(teller, "%T's wait on %N ended with no signal %W. ", step, step, step);
     }
-    struct story_step *read = teller->failure ? access_before(teller->failure) : NULL;
-    if (read && read->kind == STEP_READ && read->last_write &&
-        read->last_write->thread != read->thread)
-        tell(teller, "%T last read %N = %V %W, which %T had stored %W.", read, read, read, read,
-             read->last_write, read->last_write);
+    tell_last_contact(teller);
 }
 
-static bool is_in_finding(const struct story_step *step, const struct report_finding *race) {
-    for (unsigned i = 0; race->object && i < race->event_count; i++)
-        if (step->object <= race->object->address &&
-            race->object->address - step->object < step->size &&
-            step->thread == race->events[i].thread->id)
-            return true;
-    return false;
+static bool is_event(const struct story *story, const struct story_step *step,
+                     const struct report_finding *finding, const struct report_event *event) {
+    const struct report_object *object = finding->object;
+    if (event->request.key)
+        return step->kind == STEP_MARK && step->flags != EV_USER_ACTION &&
+               step->detail == event->request.sequence &&
+               (step->flags == EV_MUTATION) == g_str_equal(event->action, "mutation");
+    return object && step_is_access(step) && step->thread == event->thread->id &&
+           object->address - step->object < step->size &&
+           (step->races || story->source == STORY_REPLAY);
 }
 
-/* A trace has no values, so the analyzer's findings are all that can be said. */
-static void mark_races(struct story *story, const struct report *findings) {
-    for (guint i = 0; findings->errors && i < story->taken; i++) {
-        struct story_step *step = story_step(story, i);
-        step->is_key |= step->races && is_in_finding(step, findings->findings->pdata[0]);
+/* With no values or no failure, the analyzer's first error is all that can be shown. */
+static void mark_finding(struct story *story, const struct report_finding *finding) {
+    enum { STEPS_OF_EVENT = 3 };
+    for (unsigned i = 0; i < finding->event_count; i++) {
+        unsigned marked = 0;
+        for (guint j = 0; j < story->taken && marked < STEPS_OF_EVENT; j++) {
+            bool is_key = is_event(story, story_step(story, j), finding, &finding->events[i]);
+            story_step(story, j)->is_key |= is_key;
+            marked += is_key;
+        }
     }
 }
 
@@ -176,19 +203,21 @@ struct cause cause_find(struct story *story, const struct report *findings) {
     struct teller teller = {story, &cause, NULL};
     struct story_step *last = story->taken ? story_step(story, story->taken - 1) : NULL;
     link_steps(story);
-    if (last && last->kind == STEP_CRASH)
+    if (last && step_is_last(last) && cause.failed && (last->kind == STEP_CRASH || *last->where))
         teller.failure = last;
-    if (last && (last->kind == STEP_CRASH || last->kind == STEP_EXIT))
+    if (last && step_is_last(last))
         last->is_key = true;
     cause.ending = ending_of(story, teller.failure);
     if (story->source != STORY_SCHEDULE &&
         (outcome.end == SCHEDULE_DEADLOCK || has_deadlock(findings)))
         cause.title = tell_deadlock(&teller);
-    else if (story->source == STORY_TRACE)
-        mark_races(story, findings);
-    else if (story->source == STORY_REPLAY && cause.failed &&
-             !(cause.title = tell_bad_order(&teller)))
-        tell_switches(&teller);
+    else if (story->source == STORY_REPLAY && outcome.end == SCHEDULE_HANG)
+        cause.title = tell_hang(&teller);
+    else if (story->source == STORY_REPLAY && cause.failed) {
+        if (!(cause.title = tell_bad_order(&teller)))
+            tell_switches(&teller);
+    } else if (findings->errors)
+        mark_finding(story, findings->findings->pdata[0]);
     g_string_truncate(cause.text, strlen(g_strchomp(cause.text->str)));
     return cause;
 }

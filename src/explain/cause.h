@@ -17,10 +17,12 @@ void cause_clear(struct cause *cause);
 
 /* For the files of this folder. */
 
+enum { LOOK_BACK = 16 };
+
 struct teller {
     struct story *story;
     struct cause *cause;
-    struct story_step *failure; /* the crash, or NULL */
+    struct story_step *failure; /* the crash or the call of exit, or NULL */
 };
 
 /* Appends to the text. Each of these takes a step, and marks it: %T its thread, %N its object's
@@ -30,7 +32,14 @@ void tell(struct teller *teller, const char *format, ...);
 
 /* Each tells the cause and returns its title, or NULL. */
 const char *tell_deadlock(struct teller *teller);
+const char *tell_hang(struct teller *teller);
 const char *tell_bad_order(struct teller *teller);
+const char *tell_bad_order_on(struct teller *teller, uint64_t object);
+const char *tell_bad_pointer(struct teller *teller);
+const char *tell_too_early(struct teller *teller);
+
+/* Of something that the thread read before the step, and that had changed by then. */
+bool tell_outdated_read(struct teller *teller, struct story_step *step);
 
 /* The thread's nearest access before the step, or NULL. */
 struct story_step *access_before(const struct story_step *step);

@@ -1,4 +1,5 @@
-/* deadlocks.c: says what each stuck thread waits for, and what became of its wake-up. */
+/* deadlocks.c: says what each stuck or spinning thread waits for, and what became of its wake-up.
+ */
 #include "explain/cause.h"
 
 enum { WAITERS_TOLD = 6, READS_SEARCHED = 4 };
@@ -62,6 +63,27 @@ static const char *tell_lost_wakeup(struct teller *teller, struct story_step *wa
     return NULL;
 }
 
+/* Of what the waiter had looked at, and that has changed without its waking. */
+static void tell_unseen_change(struct teller *teller, struct story_step *wait) {
+    struct story_step *end = story_step(teller->story, teller->story->taken), *change = NULL;
+    struct story_step *read = wait->before;
+    for (int i = 0; !change && read && read->kind == STEP_READ && i < READS_SEARCHED;
+         i++, read = read->before)
+        change = change_since(read, end);
+    if (!change)
+        return;
+    struct story_step *signal = change;
+    while (signal < end && (signal->kind != STEP_SIGNAL || signal->object != wait->object))
+        signal++;
+    tell(teller, "%T has since set %N to %A %W", change, change, change, change);
+    if (signal == end)
+        tell(teller, ", and no signal on %N followed. ", wait);
+    else if (signal > wait && signal->waiters > 1)
+        tell(teller, ", but the signal on %N %W woke only one of its waiters. ", signal, signal);
+    else
+        tell(teller, ". ");
+}
+
 static void tell_waiter(struct teller *teller, struct story_step *waiter) {
     struct story_step *holder =
         waiter->kind == STEP_LOCK ? holder_of(teller->story, waiter->object) : NULL;
@@ -82,6 +104,8 @@ static void tell_waiter(struct teller *teller, struct story_step *waiter) {
         read->before->object != read->object)
         tell(teller, " and %N = %V", read->before, read->before);
     tell(teller, ". ");
+    if (read)
+        tell_unseen_change(teller, wait);
     struct story_step *timeout = timeout_before(waiter);
     if (timeout)
         tell(teller, "Its earlier wait on %N had timed out %W. ", timeout, timeout);
@@ -137,4 +161,35 @@ const char *tell_deadlock(struct teller *teller) {
     if (awaits_others)
         tell_unheard_signal(teller);
     return "Deadlock";
+}
+
+/* The thread's last read, if it had made the same one before; else NULL. */
+static struct story_step *spin_of(const struct story_step *pending) {
+    struct story_step *read = access_before(pending);
+    for (int i = 0; read && i < READS_SEARCHED; i++, read = access_before(read))
+        if (!step_modifies(read) && !read->is_minor && read->own_access &&
+            read->own_access->site == read->site && read->own_access->value == read->value)
+            return read;
+    return NULL;
+}
+
+const char *tell_hang(struct teller *teller) {
+    const struct story *story = teller->story;
+    guint end = MIN(story->steps->len, story->taken + WAITERS_TOLD);
+    const char *title = NULL;
+    for (guint i = story->taken; i < end && !title; i++) {
+        const struct story_step *spin = spin_of(story_step(story, i));
+        title = spin ? tell_bad_order_on(teller, spin->object) : NULL;
+    }
+    tell(teller, title ? " " : "");
+    for (guint i = story->taken; i < end; i++) {
+        struct story_step *pending = story_step(story, i), *spin = spin_of(pending);
+        if (pending->blocked)
+            tell_waiter(teller, pending);
+        else if (spin)
+            tell(teller, "%T keeps reading %N = %V%F. ", spin, spin, spin, spin);
+        else
+            tell(teller, "%T is still running%F. ", pending, pending);
+    }
+    return title ?: "Hang";
 }

@@ -2,10 +2,6 @@
  * Each pattern looks at one step and those linked to it, and tells nothing unless it fits. */
 #include "explain/cause.h"
 
-enum { LOOK_BACK = 16, POISON_BYTE = 0xdb };
-
-typedef const char *pattern(struct teller *teller, struct story_step *step);
-
 /* Whether another thread changed the object since this one last touched it. */
 static bool was_overtaken(const struct story_step *step) {
     return step->own_access && step->last_write && step->last_write > step->own_access;
@@ -124,24 +120,7 @@ static const char *stale_write(struct teller *teller, struct story_step *write) 
     return "Stale write";
 }
 
-/* Under exploration, a freed block is filled with poison and is not reused. */
-static const char *use_after_free(struct teller *teller, struct story_step *use) {
-    uint64_t poison = 0;
-    memset(&poison, POISON_BYTE, MIN(use->size, sizeof poison));
-    if (use->value != poison)
-        return NULL;
-    for (struct story_step *step = use; step-- > story_step(teller->story, 0);) {
-        if (!step_is_free(step) || use->object - step->object >= step->size)
-            continue;
-        tell(teller, "%T freed %N %W. %T then %s %N %W, which lies in that block.", step, step,
-             step, use, use->kind == STEP_READ ? "read" : "wrote", use, use);
-        return "Use after free";
-    }
-    return NULL;
-}
-
-/* What the thread had read earlier, and was no longer so when it came to `step`. */
-static bool tell_stale_read(struct teller *teller, struct story_step *step) {
+bool tell_outdated_read(struct teller *teller, struct story_step *step) {
     struct story_step *read = access_before(step);
     for (int i = 0; read && i < LOOK_BACK; i++, read = access_before(read)) {
         struct story_step *change = read->kind == STEP_READ ? change_since(read, step) : NULL;
@@ -152,40 +131,6 @@ static bool tell_stale_read(struct teller *teller, struct story_step *step) {
         }
     }
     return false;
-}
-
-static const char *tell_null_pointer(struct teller *teller) {
-    struct story_step *crash = teller->failure, *read = access_before(crash);
-    if (read && read->object < 4096) /* the access that faulted */
-        read = access_before(read);
-    if (crash->detail != SIGSEGV || !read || read->kind != STEP_READ || read->value ||
-        read->size != sizeof(void *))
-        return NULL;
-    struct story_step *clear = read->last_write;
-    if (!clear) {
-        tell(teller, "%T read %N = %V %W, and then crashed. ", read, read, read, read);
-        for (struct story_step *set = read + 1;
-             set < story_step(teller->story, teller->story->steps->len); set++) {
-            if (set->object == read->object && set->kind != STEP_READ && step_is_access(set)) {
-                tell(teller, "%T had yet to set it %W.", set, set);
-                return "Use before initialisation";
-            }
-        }
-        tell(teller, "No other thread had written it by then.");
-        return "Null pointer";
-    }
-    if (clear->thread == read->thread)
-        return NULL;
-    tell_stale_read(teller, read);
-    struct story_step *timeout = timeout_before(clear), *free = clear->before;
-    bool freed = free && step_is_free(free) && free->object == clear->value;
-    if (timeout)
-        tell(teller, "%T's wait on %N timed out %W. ", timeout, timeout, timeout);
-    if (freed)
-        tell(teller, "%T freed %N %W. ", free, free, free);
-    tell(teller, "%T set %N to %A %W. %T then read that %W, and crashed.", clear, clear, clear,
-         clear, read, read);
-    return freed ? "Use after free" : "Use after it was cleared";
 }
 
 static const char *tell_false_wakeup(struct teller *teller) {
@@ -211,18 +156,18 @@ static const char *tell_false_wakeup(struct teller *teller) {
     return "Condition not checked again";
 }
 
-static const char *tell_stale_load(struct teller *teller) {
+static const char *tell_changed_value(struct teller *teller) {
     struct story_step *read = access_before(teller->failure);
     if (!read || read->kind != STEP_READ || !was_overtaken(read) ||
         read->own_access->kind != STEP_READ || read->own_access->value == read->value)
-        return tell_stale_read(teller, teller->failure) ? "Stale load" : NULL;
+        return tell_outdated_read(teller, teller->failure) ? "Outdated read" : NULL;
     struct story_step *first = read->own_access, *change = read->last_write;
     if (first->last_write)
         first->last_write->is_key = true;
     tell(teller, "%T read %N = %V %W. %T changed it to %A %W, so the second read %W disagreed ",
          first, first, first, first, change, change, change, read);
     tell(teller, "with the first.");
-    return "Stale load";
+    return "Inconsistent reads";
 }
 
 static const char *tell_missed_store(struct teller *teller) {
@@ -240,38 +185,47 @@ static const char *tell_missed_store(struct teller *teller) {
             tell(teller, "%T stored %N = %A %W. %T ", store, store, store, store, load);
         else
             tell(teller, "%T ", load);
-        tell(teller, "read %N = %V %W, an older value. The memory orders in use allow that.", load,
-             load, load);
-        return "Stale atomic load";
+        bool is_tso = teller->story->memory_model == MEMORY_TSO;
+        tell(teller, "read %N = %V %W, an older value. %s", load, load, load,
+             is_tso ? "The store was still in its processor's store buffer."
+                    : "The memory orders in use allow that.");
+        return is_tso ? "Stale load" : "Stale atomic load";
     }
     return NULL;
+}
+
+static const char *try_patterns(struct teller *teller, struct story_step *step) {
+    if (!step->has_after)
+        return NULL;
+    return aba(teller, step) ?: lost_update(teller, step) ?: check_then_act(teller, step)
+                             ?: stale_write(teller, step);
 }
 
 /* The latest step that fits, among those whose object the failing line names, if so asked. */
-static const char *search(struct teller *teller, pattern *const *patterns, bool named) {
-    for (guint i = teller->story->taken; i-- > 0;) {
+static const char *search(struct teller *teller, bool named) {
+    const char *title = NULL;
+    for (guint i = teller->story->taken; !title && i-- > 0;) {
         struct story_step *step = story_step(teller->story, i);
-        if (!step->has_after)
-            continue;
-        g_autofree char *stem = named ? g_strndup(step->name, strcspn(step->name, "[.+")) : NULL;
-        if (named && !strstr(step_source(teller->failure), stem))
-            continue;
-        for (pattern *const *fits = patterns; *fits; fits++) {
-            const char *title = (*fits)(teller, step);
-            if (title)
-                return title;
-        }
+        g_autofree char *stem =
+            named && step->has_after ? g_strndup(step->name, strcspn(step->name, "[.+#")) : NULL;
+        if (!stem || strstr(step_source(teller->failure), stem))
+            title = try_patterns(teller, step);
     }
-    return NULL;
+    return title;
+}
+
+const char *tell_bad_order_on(struct teller *teller, uint64_t object) {
+    const char *title = NULL;
+    for (guint i = teller->story->taken; !title && i-- > 0;)
+        if (story_step(teller->story, i)->object == object)
+            title = try_patterns(teller, story_step(teller->story, i));
+    return title;
 }
 
 const char *tell_bad_order(struct teller *teller) {
-    static pattern *const frees[] = {use_after_free, NULL};
-    static pattern *const orders[] = {aba, lost_update, check_then_act, stale_write, NULL};
-    const char *title = tell_missed_store(teller) ?: search(teller, frees, false);
-    if (teller->failure)
-        title = title ?: tell_null_pointer(teller) ?: tell_false_wakeup(teller)
-                       ?: search(teller, orders, true);
-    title = title ?: search(teller, orders, false);
-    return title || !teller->failure ? title : tell_stale_load(teller);
+    const char *title = tell_missed_store(teller) ?: tell_bad_pointer(teller);
+    if (title || !teller->failure)
+        return title ?: search(teller, false);
+    return tell_false_wakeup(teller) ?: search(teller, true) ?: search(teller, false)
+           ?: tell_too_early(teller) ?: tell_changed_value(teller);
 }

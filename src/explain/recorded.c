@@ -145,18 +145,22 @@ static void observe(void *context, const struct event *event, uint64_t number G_
 
 bool story_of_trace(struct story *story, const char *path, struct trace_summary *summary,
                     GError **error) {
+    story->hears_marks = true;
     analyzer_observe(story->analyzer, (struct observer){observe, story});
     if (!trace_read(path, analyzer_sink(story->analyzer), summary, error))
         return false;
     if (!story->is_named)
         add_blocked(story);
     story_name_all(story);
+    for (guint i = 0; i < story->taken; i++)
+        story_step(story, i)->label.step = story_step(story, i)->number;
     return true;
 }
 
 static void add_scheduled(struct story *story, const struct schedule *schedule,
                           struct story_step step, struct schedule_step known) {
     step.kind = known.kind;
+    step.label.step = step.number;
     if (known.site && known.kind != STEP_START)
         step.where =
             report_keep(story->describer.report, schedule_site_position(schedule, known.site));

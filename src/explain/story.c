@@ -1,4 +1,4 @@
-/* story.c: gathers a live run's steps as they are granted, and words each. */
+/* story.c: gathers a live run's steps as they are granted. */
 #include "explain/story.h"
 
 struct story *story_new(enum story_source source, struct report *names) {
@@ -20,6 +20,7 @@ void story_free(struct story *story) {
     g_hash_table_unref(story->threads);
     g_hash_table_unref(story->describer.known);
     table_clear(&story->blocked);
+    table_clear(&story->allocations);
     analyzer_free(story->analyzer);
     g_free(story);
 }
@@ -44,6 +45,33 @@ struct story_step *story_add(struct story *story, struct story_step step) {
     return story_step(story, story->taken - 1);
 }
 
+static struct story_step *last_step(const struct story *story) {
+    return story->taken ? story_step(story, story->taken - 1) : NULL;
+}
+
+/* In a replay it follows its thread's step, and so is where that thread's turn may end. */
+static void add_mark(struct story *story, const struct event *event) {
+    struct story_step mark = {.number = story->length + 1,
+                              .thread = event->thread,
+                              .stack_id = event->stack,
+                              .stretch = story_thread(story, event->thread)->stretch,
+                              .kind = STEP_MARK,
+                              .flags = event->kind,
+                              .wake = WAKE_PROCEED,
+                              .detail = event->kind == EV_MUTATION ? story->mutations : event->arg,
+                              .position = event->position,
+                              .name = ""};
+    if (event_info(event->kind)->traits & TRAIT_TEXT)
+        mark.name = report_printf(story->describer.report, "%s", event->text);
+    struct story_step *last = last_step(story);
+    if (last && last->thread == mark.thread) {
+        mark.preempted = last->preempted;
+        mark.blocked = last->blocked;
+        last->preempted = last->blocked = false;
+    }
+    story_add(story, mark);
+}
+
 void story_observe(struct story *story, const struct event *event) {
     if (event->kind == EV_PROCESS_START && (!story->pid || event->object == story->pid)) {
         story->pid = event->object;
@@ -51,6 +79,11 @@ void story_observe(struct story *story, const struct event *event) {
     }
     if (event->process != story->process)
         return;
+    if (event->kind == EV_ALLOC && story->source == STORY_REPLAY)
+        map_insert(&story->allocations, event->object)->number = story->length;
+    story->mutations += event->kind == EV_MUTATION;
+    if (story->hears_marks && event->kind >= EV_REQUEST_BEGIN && event->kind <= EV_USER_ACTION)
+        add_mark(story, event);
     if (event->kind == EV_THREAD_NAME && *event->text)
         story_thread(story, (uint32_t)event->object)->name =
             report_printf(story->describer.report, "%s", event->text);
@@ -68,8 +101,9 @@ struct event_sink story_sink(struct story *story) {
     return analyzer_sink(story->analyzer);
 }
 
-static struct story_step step_before(const struct standing *thread) {
+static struct story_step step_before(const struct story *story, const struct standing *thread) {
     struct story_step step = {.thread = thread->id,
+                              .stretch = story_thread(story, thread->id)->stretch,
                               .size = thread->size,
                               .stack_id = thread->stack,
                               .kind = thread->kind,
@@ -79,21 +113,25 @@ static struct story_step step_before(const struct standing *thread) {
                               .site = thread->site,
                               .value = thread->value,
                               .where = ""};
-    step.has_value =
-        step_is_access(&step) && step.size <= sizeof step.value && !step_is_free(&step);
+    step.has_value = step_is_access(&step) && step.size <= sizeof step.value &&
+                     !step_is_free(&step) && step.object >= LOWEST_POINTER;
     return step;
 }
 
 static void finish_last_step(struct story *story, const struct stop *stop,
                              const struct grant *grant) {
-    struct story_step *last = story->taken ? story_step(story, story->taken - 1) : NULL;
+    struct story_step *last = story->awaits_value ? last_step(story) : NULL;
     const struct standing *thread = last ? stop_find(stop, last->thread) : NULL;
+    story->awaits_value = false;
     if (!thread)
         return;
-    last->has_after = last->has_value && stop->steps == last->number;
+    last->has_after = last->has_value && stop->steps == story->granted;
     last->after = last->kind == STEP_READ ? last->value : thread->value_after;
-    last->preempted = grant && grant->thread != thread && thread->wakes & WAKE_PROCEED &&
-                      thread->kind != STEP_YIELD && thread->kind != STEP_SLEEP;
+    if (!grant || grant->thread == thread || thread->kind == STEP_YIELD ||
+        thread->kind == STEP_SLEEP)
+        return;
+    last->preempted = thread->wakes & WAKE_PROCEED;
+    last->blocked = !last->preempted;
 }
 
 /* It reads what the oldest store that it misses had replaced, if each of those is in the story. */
@@ -112,28 +150,48 @@ static void find_stale_value(const struct story *story, struct story_step *load)
     load->value = load->has_value ? store->value : 0;
 }
 
-static void tap(void *context, const struct stop *stop, const struct grant *grant) {
-    struct story *story = context;
+void story_reach(struct story *story, const struct stop *stop, const struct grant *grant) {
     finish_last_step(story, stop, grant);
+    if (stop->steps > story->granted) {
+        story->length += stop->steps - story->granted;
+        story->granted = stop->steps;
+        story_thread(story, story->running)->stretch++;
+    }
+    story->running = grant ? grant->thread->id : story->running;
     g_array_set_size(story->pending, 0);
     bool ends = !grant || grant->thread->kind == STEP_EXIT || grant->thread->kind == STEP_CRASH;
-    int waiters = 0;
-    for (const struct standing *other = stop->threads; other < stop->threads + stop->count;
-         other++) {
-        if (ends && (!grant || other != grant->thread))
-            g_array_append_vals(story->pending, (struct story_step[]){step_before(other)}, 1);
-        waiters += grant && other->kind == STEP_WAKE && other->object == grant->thread->object &&
-                   !(other->wakes & WAKE_PROCEED);
-    }
-    if (!grant)
-        return;
-    struct story_step *step = story_add(story, step_before(grant->thread));
-    step->number = story->length = stop->steps + 1;
+    for (unsigned i = 0; ends && i < stop->count; i++)
+        if (!grant || &stop->threads[i] != grant->thread)
+            story_foresee(story, &stop->threads[i]);
+}
+
+void story_foresee(struct story *story, const struct standing *thread) {
+    struct story_step step = step_before(story, thread);
+    step.blocked = !(thread->wakes & (WAKE_PROCEED | WAKE_TIMEOUT));
+    g_array_append_val(story->pending, step);
+}
+
+void story_add_granted(struct story *story, const struct stop *stop, const struct grant *grant,
+                       struct step_label label) {
+    struct story_step *step = story_add(story, step_before(story, grant->thread));
+    step->number = ++story->length;
+    step->label = label;
     step->wake = grant->wake;
     step->choice = grant->choice;
-    step->waiters = waiters;
+    for (unsigned i = 0; step->kind == STEP_SIGNAL && i < stop->count; i++)
+        step->waiters += stop->threads[i].kind == STEP_WAKE &&
+                         stop->threads[i].object == step->object &&
+                         !(stop->threads[i].wakes & WAKE_PROCEED);
     if (step_is_stale(step))
         find_stale_value(story, step);
+    story->granted = stop->steps + 1;
+    story->awaits_value = true;
+}
+
+static void tap(void *context, const struct stop *stop, const struct grant *grant) {
+    story_reach(context, stop, grant);
+    if (grant)
+        story_add_granted(context, stop, grant, (struct step_label){stop->steps + 1, 0});
 }
 
 struct session_tap story_tap(struct story *story) {
@@ -144,65 +202,4 @@ void story_conclude(struct story *story, struct schedule_outcome outcome) {
     story->outcome = outcome;
     story->has_outcome = true;
     story_name_all(story);
-}
-
-const struct symbol_frame *step_frame(const struct story_step *step) {
-    return step->stack ? report_stack_focus(step->stack) : NULL;
-}
-
-const char *step_source(const struct story_step *step) {
-    return step->stack && step->stack->source ? step->stack->source : "";
-}
-
-static char *access_text(const struct story_step *step) {
-    if (step->number && step_is_stale(step))
-        return g_strdup_printf("read %s = %s (stale)", step->name, step->value_text ?: "?");
-    if (step->detail & STEP_FENCE)
-        return g_strdup("fence");
-    const char *verb = step_is_free(step)                           ? "free"
-                       : step->kind == STEP_ATOMIC && !step->number ? "update"
-                                                                    : step_kind_name(step->kind);
-    const char *value = step->kind == STEP_READ ? step->value_text : step->after_text;
-    if (!step->number || !value)
-        return g_strdup_printf("%s %s", verb, step->name);
-    if (step->kind == STEP_ATOMIC)
-        return g_strdup_printf("atomic %s: %s → %s", step->name, step->value_text, value);
-    return g_strdup_printf("%s %s = %s", verb, step->name, value);
-}
-
-char *step_text(const struct story *story, const struct story_step *step) {
-    const char *verb = step->kind == STEP_SYSCALL ? "system call" : step_kind_name(step->kind);
-    const char *late = step->wake == WAKE_TIMEOUT   ? ": timed out"
-                       : step->wake == WAKE_GIVE_UP ? ": busy"
-                                                    : "";
-    if (!step->name)
-        return g_strconcat(verb, step->kind == STEP_SLEEP ? "" : late, NULL);
-    switch (step->kind) {
-    case STEP_READ ... STEP_ATOMIC:
-        return access_text(step);
-    case STEP_EXIT:
-        return g_strdup_printf("exit with code %d", (int)step->detail);
-    case STEP_CRASH:
-        return g_strdup_printf("crash: %s", g_strsignal((int)step->detail));
-    case STEP_JOIN:
-    case STEP_CANCEL:
-        return g_strdup_printf("%s %s%s", verb, story_thread(story, (uint32_t)step->object)->label,
-                               late);
-    case STEP_LOCK:
-        return g_strdup_printf("%s%slock %s%s", step->flags & SYNC_TRY ? "try to " : "",
-                               step->flags & SYNC_READER ? "read-" : "", step->name, late);
-    case STEP_WAIT:
-        return g_strdup_printf("wait on %s", step->name);
-    case STEP_WAKE:
-        return g_strdup_printf("%s %s",
-                               *late                         ? "time out on"
-                               : step->wake == WAKE_SPURIOUS ? "wake spuriously from"
-                                                             : "wake from",
-                               step->name);
-    case STEP_SIGNAL:
-        return g_strdup_printf("%s %s%s", step->detail ? "broadcast" : verb, step->name,
-                               step->number && !step->waiters ? " (no waiter)" : "");
-    default:
-        return g_strdup_printf("%s %s%s", verb, step->name, late);
-    }
 }

@@ -18,7 +18,8 @@ struct lab {
     struct report *names; /* kept for its symbols, which are slow to load */
     struct route usual;
     const char *build_id;
-    struct history *history; /* of the latest run */
+    enum memory_model memory_model; /* that of the schedule which it opened on */
+    struct history *history;        /* of the latest run */
 
     volatile sig_atomic_t stop; /* of a search */
     int64_t deadline;
@@ -58,6 +59,7 @@ static bool walk_route(struct lab *lab, const struct route *route, struct standi
     struct runner runner = {.session = lab->session,
                             .max_steps = ROUTE_STEPS_MAX,
                             .max_threads = UNBOUNDED,
+                            .memory_model = lab->memory_model,
                             .patience_ms = LAB_PATIENCE_MS,
                             .interrupted = lab->interrupted};
     struct walk walk = {route, {route->random_seed}, .standings = standings};
@@ -113,7 +115,8 @@ static bool route_of_schedule(struct lab *lab, const struct schedule *schedule, 
         struct story *story = story_new(STORY_REPLAY, lab->names);
         g_autoptr(GArray) seen = g_array_new(false, false, sizeof(uint64_t));
         bool told = schedule_step_count(schedule) < ROUTE_STEPS_MAX
-                        ? story_of_replay(story, lab->session, schedule, route->setup.sites, error)
+                        ? story_of_replay(story, lab->session, schedule, route->setup.sites,
+                                          (struct event_sink){0}, error)
                         : true;
         for (guint i = 0; i < story->steps->len; i++)
             if (is_plain_access(story_step(story, i)->kind))
@@ -134,6 +137,7 @@ static bool route_of_schedule(struct lab *lab, const struct schedule *schedule, 
 static bool open_on_file(struct lab *lab, const char *file, GError **error) {
     struct schedule *schedule = schedule_obtain(file, lab->session, lab->interrupted, error);
     struct route route = {0};
+    lab->memory_model = schedule ? schedule->memory_model : MEMORY_C11;
     bool opened = schedule && route_of_schedule(lab, schedule, &route, error);
     route_clear(&lab->usual);
     lab->usual = route;
@@ -170,6 +174,7 @@ static json_t *show(struct lab *lab, struct route *route, GError **error) {
     struct story *story = story_new(STORY_REPLAY, lab->names);
     struct standings standings = standings_new();
     json_t *view = NULL;
+    story->memory_model = lab->memory_model;
     session_want_stacks(lab->session, true);
     if (walk_route(lab, route, &standings, story_sink(story), story_tap(story), error)) {
         story_conclude(story, history_outcome(lab->history));
@@ -203,6 +208,7 @@ json_t *lab_schedule(struct lab *lab, json_t *json, GError **error) {
     if (!ran)
         return NULL;
     struct schedule *schedule = history_to_schedule(lab->history, session_modules(lab->session));
+    schedule->memory_model = lab->memory_model;
     json_t *view = view_of_schedule(schedule);
     schedule_free(schedule);
     return view;
@@ -231,6 +237,7 @@ static json_t *search_from(struct lab *lab, uint64_t seed, GError **error) {
                                                 .early_wakes = SEARCH_EARLY_WAKES,
                                                 .max_steps = ROUTE_STEPS_MAX,
                                                 .max_threads = UNBOUNDED,
+                                                .memory_model = lab->memory_model,
                                                 .shards = 1},
                                      .runs = SEARCH_RUNS,
                                      .shard = 1,

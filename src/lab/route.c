@@ -23,7 +23,8 @@ void route_follow_story(struct route *route, const struct story *story) {
     for (guint i = 0; i < story->taken; i++) {
         const struct story_step *step = story_step(story, i);
         struct choice choice = {step->thread, step->wake, step->choice};
-        g_array_append_val(route->choices, choice);
+        if (step->kind != STEP_MARK)
+            g_array_append_val(route->choices, choice);
     }
 }
 

@@ -81,15 +81,16 @@ static json_t *step_json(const struct story *story, const struct story_step *ste
     ahead.number = 0;
     ahead.wake = WAKE_PROCEED;
     g_autofree char *text = step_text(story, step), *intent = step_text(story, &ahead);
-    return json_pack("{si ss si si so so so si si so* so* so* so* so* so*}", "thread", step->thread,
-                     "kind", step_kind_name(step->kind), "wake", step->wake, "flags", step->flags,
-                     "text", json_text(text), "intent", json_text(intent), "where",
+    return json_pack("{si ss si si so so so si si so* so* so* so* so* so* so*}", "thread",
+                     step->thread, "kind", step_kind_name(step->kind), "wake", step->wake, "flags",
+                     step->flags, "text", json_text(text), "intent", json_text(intent), "where",
                      json_text(step->where), "file", file_number(files, frame), "line",
                      frame ? frame->line : 0, "name", optional_text(step->name), "object",
                      address_json(step->name && *step->name, step->object), "mutex",
                      address_json(step->kind == STEP_WAIT, step->detail), "before",
                      optional_text(step_is_stale(step) ? NULL : step->value_text), "after",
-                     optional_text(step->after_text), "key", step->is_key ? json_true() : NULL);
+                     optional_text(step->after_text), "key", step->is_key ? json_true() : NULL,
+                     "minor", step->is_minor ? json_true() : NULL);
 }
 
 static json_t *threads_json(const struct story *story) {

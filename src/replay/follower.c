@@ -11,34 +11,41 @@ struct follower {
     const struct schedule *schedule;
     unsigned outside_ms;
     const GArray *watched; /* or NULL */
-    uint64_t watches_all_for;
+    bool watches_all, has_news;
 
     const struct stop *stop;
     guint segment;
     uint64_t into_segment, steps;
-    GArray *sites; /* the watched ones, then the schedule's that count so far */
+    uint64_t part;       /* as follower_part() */
+    GHashTable *counted; /* the schedule's sites that count so far */
     guint shared_count;
+    bool counts_all;
 };
 
 struct follower *follower_new(struct session *session, const struct schedule *schedule,
                               unsigned outside_ms) {
     struct follower *follower = g_new(struct follower, 1);
-    *follower = (struct follower){session, schedule, outside_ms,
-                                  .sites = g_array_new(false, false, sizeof(uint64_t))};
+    *follower =
+        (struct follower){session, schedule, outside_ms, .counted = g_hash_table_new(NULL, NULL)};
     return follower;
 }
 
 void follower_free(struct follower *follower) {
-    g_array_unref(follower->sites);
+    g_hash_table_unref(follower->counted);
     g_free(follower);
 }
 
 void follower_watch(struct follower *follower, const GArray *sites) {
+    follower->has_news |= sites != follower->watched;
     follower->watched = sites;
 }
 
-void follower_watch_all(struct follower *follower, uint64_t grants) {
-    follower->watches_all_for = grants;
+void follower_watch_all(struct follower *follower, bool watches) {
+    follower->watches_all = watches;
+}
+
+uint64_t follower_part(const struct follower *follower) {
+    return follower->part;
 }
 
 uint64_t follower_steps(const struct follower *follower) {
@@ -52,37 +59,69 @@ const struct schedule_segment *follower_segment(const struct follower *follower)
                : NULL;
 }
 
+static void publish_sites(struct follower *follower) {
+    session_stop_everywhere(follower->session, follower->counts_all || follower->watches_all);
+    if (!follower->has_news)
+        return;
+    follower->has_news = false;
+    g_autoptr(GArray) sites = g_array_new(false, false, sizeof(uint64_t));
+    for (guint i = 0; i < follower->shared_count; i++)
+        g_array_append_val(sites,
+                           g_array_index(follower->schedule->sites, struct schedule_site, i).site);
+    if (follower->watched)
+        g_array_append_vals(sites, follower->watched->data, follower->watched->len);
+    session_set_sites(follower->session, (const uint64_t *)sites->data,
+                      MIN(sites->len, SCHEDULE_SITES_MAX));
+}
+
 /* Brings into force what counts from here on. Returns the steps until that changes again. */
-static uint64_t update_sites(struct follower *follower, bool afresh) {
+static uint64_t update_sites(struct follower *follower) {
     const struct schedule *schedule = follower->schedule;
     const struct schedule_site *shared = (const struct schedule_site *)schedule->sites->data;
-    guint before = follower->shared_count, *count = &follower->shared_count;
+    guint *count = &follower->shared_count;
     for (; *count < schedule->sites->len && shared[*count].from_step <= follower->steps; ++*count)
-        g_array_append_val(follower->sites, shared[*count].site);
-    if (afresh || *count > before)
-        session_set_sites(follower->session, (const uint64_t *)follower->sites->data,
-                          MIN(follower->sites->len, SCHEDULE_SITES_MAX));
-    bool everywhere = follower->steps < schedule->everywhere_until;
-    uint64_t grants = afresh ? 0 : follower->stop->steps;
-    session_stop_everywhere(follower->session, everywhere || grants < follower->watches_all_for);
+        follower->has_news |=
+            g_hash_table_add(follower->counted, GSIZE_TO_POINTER(shared[*count].site));
+    follower->counts_all = follower->steps < schedule->everywhere_until;
+    publish_sites(follower);
     uint64_t next = *count < schedule->sites->len ? shared[*count].from_step : UINT64_MAX;
-    return MIN(next, everywhere ? schedule->everywhere_until : UINT64_MAX) - follower->steps;
+    return MIN(next, follower->counts_all ? schedule->everywhere_until : UINT64_MAX) -
+           follower->steps;
+}
+
+static bool is_watching(const struct follower *follower) {
+    return follower->watched || follower->watches_all;
+}
+
+/* Notes whether the thread that ran has stopped only because it is watched. The write of an
+ * unlocked update counts if its read did. */
+static const struct stop *arrive(struct follower *follower, const struct stop *stop) {
+    const struct standing *thread = stop && !stop->ended ? stop->last : NULL;
+    bool is_part = thread && (thread->kind == STEP_READ || thread->kind == STEP_WRITE) &&
+                   !(thread->detail & STEP_WRAPPED);
+    if (is_part && thread->flags & ACCESS_UPDATE && thread->size <= sizeof thread->value)
+        is_part = follower->part > 0;
+    else
+        is_part = is_part && is_watching(follower) && !follower->counts_all &&
+                  !g_hash_table_contains(follower->counted, GSIZE_TO_POINTER(thread->site));
+    follower->part = is_part ? follower->part + 1 : 0;
+    return follower->stop = stop;
 }
 
 const struct stop *follower_start(struct follower *follower, struct event_sink sink,
                                   GError **error) {
     const struct schedule *schedule = follower->schedule;
-    follower->segment = follower->shared_count = follower->into_segment = follower->steps = 0;
-    g_array_set_size(follower->sites, 0);
-    if (follower->watched)
-        g_array_append_vals(follower->sites, follower->watched->data, follower->watched->len);
-    update_sites(follower, true);
+    follower->segment = follower->shared_count = 0;
+    follower->into_segment = follower->steps = follower->part = 0;
+    g_hash_table_remove_all(follower->counted);
+    follower->has_news = true;
+    update_sites(follower);
     struct run_options run = {schedule->seed, schedule->epoch, schedule->holds_back_freed, sink,
                               schedule->memory_model};
     if (!compare_program(schedule->modules, follower->session, error) ||
         !compare_name(schedule->modules, follower->session, error))
         return NULL;
-    return follower->stop = session_start(follower->session, &run, error);
+    return arrive(follower, session_start(follower->session, &run, error));
 }
 
 /* Frees `happened`. */
@@ -112,17 +151,6 @@ static bool miss_step(const struct follower *follower, char *happened, GError **
     return diverge(follower, expected, happened, error);
 }
 
-/* Whether the thread stands where it does only because the site is watched. */
-static bool is_only_watched(const struct follower *follower, const struct standing *thread) {
-    if (!follower->watched || (thread->kind != STEP_READ && thread->kind != STEP_WRITE) ||
-        thread->detail & STEP_WRAPPED || follower->steps < follower->schedule->everywhere_until)
-        return false;
-    guint index = follower->sites->len;
-    while (index > 0 && g_array_index(follower->sites, uint64_t, index - 1) != thread->site)
-        index--;
-    return index > 0 ? index <= follower->watched->len : follower->watches_all_for > 0;
-}
-
 /* The segment's thread, once it can be granted `wake`. */
 static const struct standing *await_thread(struct follower *follower, enum wake wake,
                                            GError **error) {
@@ -145,7 +173,7 @@ static const struct standing *await_thread(struct follower *follower, enum wake 
 
 static bool take_steps(struct follower *follower, uint64_t most, GError **error) {
     const struct schedule_segment *segment = follower_segment(follower);
-    uint64_t unchanged_for = update_sites(follower, false);
+    uint64_t unchanged_for = update_sites(follower);
     bool opens = follower->into_segment == 0;
     struct grant grant = {.wake = opens ? segment->wake : WAKE_PROCEED,
                           .choice = opens ? segment->choice : 0};
@@ -155,11 +183,10 @@ static bool take_steps(struct follower *follower, uint64_t most, GError **error)
     if (grant.choice >= grant.thread->choices)
         return miss_step(follower, g_strdup("it has fewer threads to wake"), error);
     uint64_t before_last = segment->steps - follower->into_segment - (segment->times > 0);
-    uint64_t count = follower->watched ? 1 : CLAMP(before_last, 1, MIN(most, unchanged_for));
+    uint64_t count = is_watching(follower) ? 1 : CLAMP(before_last, 1, MIN(most, unchanged_for));
     uint64_t before = follower->stop->steps;
     grant.budget = count - 1;
-    follower->stop = session_grant(follower->session, grant, error);
-    if (!follower->stop)
+    if (!arrive(follower, session_grant(follower->session, grant, error)))
         return false;
     count = CLAMP(follower->stop->steps - before, 1, count);
     follower->steps += count;
@@ -172,10 +199,9 @@ static bool take_steps(struct follower *follower, uint64_t most, GError **error)
 }
 
 const struct standing *follower_next_thread(const struct follower *follower) {
-    const struct standing *last = follower->stop->last;
     const struct schedule_segment *segment = follower_segment(follower);
-    if (last && is_only_watched(follower, last))
-        return last;
+    if (follower->part)
+        return follower->stop->last;
     return segment ? stop_find(follower->stop, segment->thread) : NULL;
 }
 
@@ -195,17 +221,19 @@ static bool is_at_watched_site(const struct follower *follower) {
     return false;
 }
 
+const struct stop *follower_grant(struct follower *follower, uint64_t most, GError **error) {
+    if (!follower->part)
+        return take_steps(follower, most, error) ? follower->stop : NULL;
+    publish_sites(follower);
+    struct grant grant = {follower->stop->last, WAKE_PROCEED, 0, 0};
+    return arrive(follower, session_grant(follower->session, grant, error));
+}
+
 const struct stop *follower_advance(struct follower *follower, uint64_t steps, GError **error) {
     while (follower->steps < steps && follower_segment(follower)) {
-        const struct standing *last = follower->stop->last;
-        if (follower->watches_all_for)
-            update_sites(follower, false);
-        if (last && is_only_watched(follower, last))
-            follower->stop =
-                session_grant(follower->session, (struct grant){last, WAKE_PROCEED, 0, 0}, error);
-        else if (!take_steps(follower, steps - follower->steps, error))
+        if (!follower_grant(follower, steps - follower->steps, error))
             return NULL;
-        if (!follower->stop || is_at_watched_site(follower))
+        if (is_at_watched_site(follower))
             break;
     }
     return follower->stop;

@@ -16,14 +16,17 @@ struct follower *follower_new(struct session *session, const struct schedule *sc
                               unsigned outside_ms);
 void follower_free(struct follower *follower);
 
-/* Sites (uint64_t) at which later runs also stop, though the schedule counts no step there. */
+/* Sites (uint64_t), or NULL, at which threads also stop, though the schedule counts no step there.
+ * Such an access is a part of the step before it. These two may change at any stop. */
 void follower_watch(struct follower *follower, const GArray *sites);
-/* With watched sites, even none: every access is watched for the first so many grants. */
-void follower_watch_all(struct follower *follower, uint64_t grants);
+void follower_watch_all(struct follower *follower, bool watches);
 
 /* Starts a run, and checks that the program is the build that the schedule was made with. */
 const struct stop *follower_start(struct follower *follower, struct event_sink sink,
                                   GError **error);
+/* Grants the next part or step, and unless anything is watched, up to `most` steps in all. The
+ * schedule must have a step left. */
+const struct stop *follower_grant(struct follower *follower, uint64_t most, GError **error);
 /* Goes on until `steps` steps have been taken in all, or the schedule has no more, or the next
  * thread to move stands at a watched site. */
 const struct stop *follower_advance(struct follower *follower, uint64_t steps, GError **error);
@@ -38,6 +41,8 @@ const struct standing *follower_next_thread(const struct follower *follower);
 /* "thread 2 stands before lock at stock.c:14". The caller frees it. */
 char *follower_describe_thread(const struct follower *follower, uint32_t id);
 uint64_t follower_steps(const struct follower *follower);
+/* If a part comes next, which one of its step, from 1. Else 0. */
+uint64_t follower_part(const struct follower *follower);
 /* The segment of the next step, or NULL. */
 const struct schedule_segment *follower_segment(const struct follower *follower);
 

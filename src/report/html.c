@@ -37,6 +37,8 @@ json_t *report_as_page_data(const struct report *report) {
 
 char *report_as_html(const struct report *report) {
     json_auto_t *root = report_as_page_data(report);
+    if (report->run)
+        json_object_update(root, report->run);
     /* Naming the timeline's locks adds to the report's memory, and changes nothing in it. */
     if (report->timeline)
         json_object_set_new(root, "timeline",

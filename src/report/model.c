@@ -1,6 +1,7 @@
 /* model.c: the memory of a report, and the questions that several of its writers ask. */
 #include "report/model.h"
 
+#include <jansson.h>
 #include <string.h>
 
 void *report_keep(struct report *report, void *memory) {
@@ -36,6 +37,7 @@ void report_free(struct report *report) {
     g_ptr_array_unref(report->remarks);
     g_ptr_array_unref(report->memory);
     symbols_free(report->symbols);
+    json_decref(report->run);
     g_free(report->folder);
     g_free(report);
 }

@@ -96,6 +96,7 @@ struct report {
 
     const struct timeline *timeline; /* or NULL. Borrowed */
     struct json_t *exploration;      /* the caller's, or NULL */
+    struct json_t *run;              /* what a page shows of one run, or NULL. Owned */
 
     struct symbols *symbols;
     GPtrArray *memory;

@@ -173,26 +173,6 @@ static bool mentions_atomic_block(struct symbols *symbols, GArray *mentions,
     return false;
 }
 
-/* "task.done", if that is the only member that the statement so uses through a pointer. */
-static const char *only_member(struct symbols *symbols, GArray *mentions,
-                               const struct access *access) {
-    struct operand *only = NULL;
-    for (unsigned i = 0; i < mentions->len; i++) {
-        struct mention *mention = &g_array_index(mentions, struct mention, i);
-        if (mention->operand.storage != STORAGE_POINTED ||
-            !(mention->use & (access->flags & ACCESS_WRITE ? USE_WRITE : USE_READ)))
-            continue;
-        if (only)
-            return NULL;
-        only = &mention->operand;
-    }
-    const char *field = NULL;
-    if (only && only->held && only->length == access->location->size)
-        look_into_block(symbols, only->holder,
-                        &(struct location){.address = only->offset, .size = only->length}, &field);
-    return field;
-}
-
 /* With no source, or no line (clang gives none to merged stores), a pointer in scope may do. */
 static bool points_to_atomic_block(struct symbols *symbols, GArray *scopes,
                                    const struct location *location) {
@@ -230,7 +210,6 @@ static struct evidence read_statement(struct symbols *symbols, const struct site
         evidence.kind = EVIDENCE_ATOMIC;
     else if (is_plain && types_show_atomics(function))
         evidence.kind = judge_plain(&plain, access);
-    evidence.member = only_member(symbols, mentions, access);
     evidence.is_volatile =
         is_plain && plain.operand->typed && type_is_volatile(&plain.operand->type);
     return evidence;

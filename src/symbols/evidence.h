@@ -15,9 +15,8 @@ enum evidence_kind {
 
 struct evidence {
     enum evidence_kind kind;
-    bool is_volatile;   /* the plain operand is */
-    const char *field;  /* "job.percent", if the statement reveals a heap block's type; or NULL */
-    const char *member; /* the same, wherever the bytes lie, going by the statement alone */
+    bool is_volatile;  /* the plain operand is */
+    const char *field; /* "job.percent", if the statement reveals a heap block's type; or NULL */
 };
 
 struct access {

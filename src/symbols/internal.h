@@ -35,6 +35,10 @@ struct site {
 struct image *symbols_image(struct symbols *symbols, const struct module *module);
 struct units *image_units(struct image *image);
 
+/* The type of the global that holds the place, and the place's offset within it. */
+bool symbols_variable_type(struct symbols *symbols, struct place place, Dwarf_Die *type,
+                           uint64_t *offset);
+
 /* Takes the string, which may be NULL, and returns a copy that lives as long as `symbols`. */
 const char *symbols_keep(struct symbols *symbols, char *string);
 

@@ -164,6 +164,7 @@ struct candidate {
     const char *name; /* NULL for a base or an anonymous member */
     uint64_t offset;  /* of the bytes within it */
     bool exact;       /* the bytes are all of it */
+    bool is_bits;     /* a bit-field, whose value is not that of the bytes */
 };
 
 static bool is_empty(Dwarf_Die *type, int nesting) {
@@ -192,7 +193,7 @@ static GArray *members_at(Dwarf_Die *record, uint64_t offset, uint64_t size) {
         if (start >= offset + MAX(size, 1) || start + length <= offset || is_empty(&type, 0))
             continue;
         struct candidate candidate = {type, dwarf_diename(&child), offset - MIN(start, offset),
-                                      !bits && start == offset && length == size};
+                                      !bits && start == offset && length == size, bits > 0};
         g_array_append_val(found, candidate);
     }
     return found;
@@ -210,6 +211,7 @@ static void enter_member(struct candidate *member, uint64_t size, struct type_pa
         else if (shown)
             g_string_append_printf(part->path, ".%s", member->name);
     }
+    part->leaves += member->is_bits;
     locate(&member->type, member->offset, size, part, shown);
 }
 
@@ -246,6 +248,10 @@ static void locate(Dwarf_Die *type, uint64_t offset, uint64_t size, struct type_
                    bool shown) {
     Dwarf_Die bare;
     int tag = peel(type, &bare);
+    if (type_is_atomic(type) || (tag && tag != DW_TAG_array_type && !is_record(tag))) {
+        part->leaf = *type;
+        part->leaves++;
+    }
     if (type_is_atomic(type))
         part->atomic = true;
     else if (!tag || ++part->steps > STEP_LIMIT)

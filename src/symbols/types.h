@@ -29,8 +29,9 @@ struct type_part {
     GString *path;      /* appended to: ".flags[3]", or ".{a,b}" where members share the bytes */
     GPtrArray *members; /* appended to: the name of every member that holds the bytes */
     bool atomic;
-    bool opaque; /* a type on the way is not described */
-    unsigned steps;
+    bool opaque;    /* a type on the way is not described */
+    Dwarf_Die leaf; /* the type of the last scalar or atomic found, of `leaves` */
+    unsigned leaves, steps;
 };
 
 /* A size of 0 asks for the object that starts there, such as a lock. */

@@ -40,18 +40,42 @@ static void describe_with_type(struct symbols *symbols, struct symbol_variable *
         variable->members = part.members;
 }
 
+static const struct elf_symbol *symbol_at(struct image *image, struct place place,
+                                          uint64_t *offset) {
+    uint64_t address = image->binary ? image->binary->base + place.offset : 0;
+    const struct elf_symbol *symbol = image->binary ? binary_symbol(image->binary, address) : NULL;
+    *offset = symbol ? address - symbol->start : 0;
+    return symbol;
+}
+
+static bool find_variable(struct image *image, const struct elf_symbol *symbol, Dwarf_Die *die,
+                          uint64_t *piece) {
+    static const char *const in_function[] = {"_ZZ", ".", NULL};
+    return units_find_variable(image_units(image), symbol->start,
+                               name_contains_any(symbol->name, in_function), die, piece);
+}
+
+bool symbols_variable_type(struct symbols *symbols, struct place place, Dwarf_Die *type,
+                           uint64_t *offset) {
+    struct image *image = symbols_image(symbols, place.module);
+    const struct elf_symbol *symbol = symbol_at(image, place, offset);
+    uint64_t piece = 0;
+    bool found = symbol && find_variable(image, symbol, type, &piece) &&
+                 die_reference(type, DW_AT_type, type);
+    *offset += piece;
+    return found;
+}
+
 const struct symbol_variable *symbols_variable(struct symbols *symbols, struct place place,
                                                uint32_t size) {
-    static const char *const in_function[] = {"_ZZ", ".", NULL};
     struct symbol_variable *variable = g_new0(struct symbol_variable, 1);
     g_ptr_array_add(symbols->variables, variable);
     struct image *image = symbols_image(symbols, place.module);
-    uint64_t address = image->binary ? image->binary->base + place.offset : 0;
-    const struct elf_symbol *symbol = image->binary ? binary_symbol(image->binary, address) : NULL;
+    uint64_t offset, piece = 0;
+    const struct elf_symbol *symbol = symbol_at(image, place, &offset);
     if (!symbol)
         return variable;
 
-    uint64_t offset = address - symbol->start, piece = 0;
     variable->name = variable->path = symbols_keep(symbols, variable_name(symbol->name));
     variable->identifier = last_identifier(variable->name);
     if (offset)
@@ -61,9 +85,7 @@ const struct symbol_variable *symbols_variable(struct symbols *symbols, struct p
     variable->atomic = g_str_has_prefix(symbol->name, "_ZGV");
 
     Dwarf_Die die;
-    if (variable->atomic ||
-        !units_find_variable(image_units(image), symbol->start,
-                             name_contains_any(symbol->name, in_function), &die, &piece))
+    if (variable->atomic || !find_variable(image, symbol, &die, &piece))
         return variable;
     if (dwarf_diename(&die))
         variable->identifier = dwarf_diename(&die);

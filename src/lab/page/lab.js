@@ -1,6 +1,6 @@
 // lab.js: steps through one whole run, and asks the server for another when a choice changes.
 // Invariant: the page is a function of `run` and `at`, and the link restores both.
-/* global data, el, fill, inert, baseName, plural, colour, threadTag, sourceLine, findingCard, panel, sentences */
+/* global data, el, fill, inert, baseName, plural, colour, threadTag, sourceLine, causeView, findingCard, panel, sentences */
 
 const PROCEED = 1, TIMEOUT = 2, SPURIOUS = 4, READER = 16, TRY = 32;
 const ROWS_AROUND = 60, LIST_MAX = 60;
@@ -207,13 +207,13 @@ function keepInView(box, child) {
 function showValues() {
     const values = new Map();
     run.steps.forEach((step, i) => {
-        if (!step.before || run.users.get(step.object).size < 2) return;
+        if (!step.before || step.minor || run.users.get(step.object).size < 2) return;
         const known = values.get(step.object);
         if (i < at) values.set(step.object, {step, value: step.after || '?', writer: step.kind === 'read' ? known && known.writer : step});
         else if (!known) values.set(step.object, {step, value: step.before});
     });
     // What has only an address for a name goes last.
-    const isUnnamed = ({step}) => /^(stack\d+@|0x)/.test(step.name);
+    const isUnnamed = ({step}) => /^(stack\d+@|heap\d|0x)/.test(step.name);
     replace(parts.values, values.size ? [...values.values()].sort((a, b) => isUnnamed(a) - isUnnamed(b)).slice(0, LIST_MAX).map(({step, value, writer}) =>
         el(`div.row.${writer && writer === run.steps[at - 1] ? `here.${colour(writer.thread)}` : ''}`,
             el('code', `${step.name} = `, el('b', value)), el('span.grow'), writer && tag(writer.thread)))
@@ -250,8 +250,8 @@ function showSteps() {
     const first = Math.max(0, at - ROWS_AROUND);
     const rows = run.steps.slice(first, Math.min(run.taken, at + ROWS_AROUND)).map((step, i) => {
         const number = first + i + 1, state = number > at ? 'ahead' : number === at ? 'here' : '';
-        return el(`div.row.${colour(step.thread)}.${state}.${step.key && run.failed ? 'cause' : ''}`, {onclick: () => go(number)},
-            el('span.number', number), tag(step.thread), el('code', step.text), el('span.grow'), el('code.dim', step.where));
+        return el(`div.row.${colour(step.thread)}.${state}.${step.key && run.failed ? 'cause' : ''}.${step.minor && !step.key ? 'minor' : ''}`, {onclick: () => go(number)},
+            el('span.number', number), tag(step.thread), el('code.grow', {title: inert(step.text)}, step.text), el('code.dim', step.where));
     });
     replace(parts.steps, rows);
     const current = rows[Math.max(0, at - first - 1)];
@@ -263,7 +263,7 @@ function showOutcome() {
     replace(parts.outcome, at === run.taken && el(`section.panel.outcome.${style}`,
         el('p', el(`span.badge.${style}`, word), ' ', run.cut ? `The lab stopped this run after ${plural(run.taken, 'step')}.` : run.ending),
         run.output && el('pre.source', run.output.trimEnd()),
-        run.cause && el('p', run.title && el('b', `${run.title}. `), run.cause)),
+        causeView(run)),
     at === run.taken && sentences('Not observed', run.report.unobserved));
     const cards = run.cards.filter(({from}) => from <= at).map(({node}) => node);
     replace(parts.findings, cards.length > 0 && panel('findings', 'Found so far', cards));

@@ -41,14 +41,14 @@ function timelineView(timeline, findings) {
     }
 
     function drawAxis() {
-        const rough = (right - left) * 150 / (width - GUTTER), unit = 10 ** Math.floor(Math.log10(rough));
+        const rough = (right - left) * 170 / (width - GUTTER), unit = 10 ** Math.floor(Math.log10(rough));
         const step = Math.max(1, unit * [1, 2, 5, 10].find((times) => unit * times >= rough));
         for (let number = Math.ceil(left / step) * step; number < right; number += step) {
             use('line');
             line(x(number), 4, x(number), y(lanes.length));
             use('dim');
             const time = timeline.times[Math.floor(number / timeline.bucket)] || 0;
-            pen.fillText(`${number.toLocaleString('en')} \u00b7 ${Math.round(time / 1e6)} ms`, x(number) + 5, 12);
+            pen.fillText(`event ${number.toLocaleString('en')} \u00b7 ${Math.round(time / 1e6)} ms`, x(number) + 5, 12);
         }
     }
 
@@ -90,6 +90,7 @@ function timelineView(timeline, findings) {
     }
 
     function drawFinding(finding, {at, earlier}) {
+        if (!at) return;
         const isRace = finding.kind === 'data-race';
         const points = finding.events.map((event, i) =>
             ({lane: laneOf(event), x: x(isRace && i === 0 ? Math.min(at, earlier + 0.5) : at)}));

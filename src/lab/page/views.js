@@ -1,7 +1,7 @@
 // views.js: the pieces that the report and the lab share.
 // Invariant: text reaches the page only through el(), as text nodes.
 'use strict';
-/* exported data, el, inert, fill, baseName, threadName, plural, colour, threadTag, sourceLine, findingCard, sentences, panel */
+/* exported data, el, inert, fill, baseName, threadName, plural, colour, threadTag, sourceLine, causeView, findingCard, sentences, panel */
 
 const data = JSON.parse(document.getElementById('data').textContent);
 
@@ -40,6 +40,8 @@ const baseName = (path) => path.slice(path.lastIndexOf('/') + 1);
 const threadName = (id, name) => name || (id ? `thread ${id}` : 'main');
 const threadTag = (id, name) => el(`span.tag.${colour(id)}`, threadName(id, name));
 const panel = (name, title, ...children) => el(`section.panel.${name}`, el('h2', title), children);
+
+const causeView = ({title, cause}) => cause && el('p.verdict', title && el('b', `${title}. `), cause);
 
 function sourceLine(number, text) {
     const syntax = /(\/\/.*|\/\*.*?\*\/|"(?:\\.|[^"\\])*"|^\s*#\s*\w+|\b(?:if|else|for|while|do|return|static|struct|const|void|int|long|char|bool|enum|auto|break|continue|fn|let|mut)\b)/;
