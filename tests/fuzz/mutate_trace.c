@@ -112,7 +112,7 @@ static ssize_t write_trace(const struct encoder *encoder, enum level level, uint
                            size_t size_max) {
     int file = memfd_create("mutated", MFD_CLOEXEC);
     struct trace_file *trace = trace_file_new(dup(file), level, 0);
-    trace_file_add(trace, encoder->bytes, encoder->size);
+    trace_file_add(trace, encoder->bytes, encoder->size, true);
     trace_file_close(trace);
     ssize_t size = pread(file, data, size_max, 0);
     close(file);
