@@ -197,3 +197,24 @@ Test(limits, the_sync_level_makes_do_with_little_address_space) {
     cr_assert(report_is_complete(report) && first_finding(report, "misuse", "error"), "%s",
               report_text(report));
 }
+
+static const char REUSES_DESCRIPTORS[] =
+    "#define _GNU_SOURCE\n#include <fcntl.h>\n#include <pthread.h>\n#include <stdio.h>\n"
+    "#include <unistd.h>\n"
+    "static void *lock(void *m) { pthread_mutex_lock(m); pthread_mutex_unlock(m); return m; }\n"
+    "int main(void) {\n"
+    "    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;\n"
+    "    pthread_t thread;\n"
+    "    lock(&mutex);\n"
+    "    printf(\"%d \", dup(0));\n"
+    "    closefrom(3);\n"
+    "    int in = open(\"/proc/self/exe\", O_RDONLY), out = creat(\"out\", 0600);\n"
+    "    pthread_create(&thread, NULL, lock, &mutex);\n"
+    "    pthread_join(thread, NULL);\n"
+    "    printf(\"%ld %ld\", lseek(in, 0, SEEK_CUR), lseek(out, 0, SEEK_CUR));\n"
+    "}\n";
+
+Test(production, taking_stacks_holds_no_descriptor_and_touches_none) {
+    const char *program = compile_text("reuses.c", REUSES_DESCRIPTORS, "");
+    cr_assert_str_eq(unravel("record", "-o", "t", program).out, "3 0 0");
+}

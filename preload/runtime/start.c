@@ -10,6 +10,10 @@
 #include "runtime/stacks.h"
 #include "schedule/schedule.h"
 
+#if !__GLIBC_PREREQ(2, 36)
+#error "unravel needs glibc 2.36 or later"
+#endif
+
 void originals_resolve(void) {
     static _Atomic bool resolved;
     if (resolved)

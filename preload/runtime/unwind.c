@@ -3,7 +3,9 @@
 
 #define UNW_LOCAL_ONLY
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <libunwind.h>
+#include <sys/stat.h>
 
 #include "runtime/arena.h"
 #include "runtime/modules.h"
@@ -23,12 +25,52 @@ static struct {
 } unwinder;
 _Atomic uint32_t unwind_generation;
 
+/* The kernel reads the set before it looks at what to do with it. */
+static bool is_readable(uint64_t word) {
+    return SYS(rt_sigprocmask, -1, word, NULL, sizeof word) == -EINVAL;
+}
+
+static int access_word(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int writes,
+                       void *context) {
+    (void)space;
+    (void)context;
+    if (!is_readable(address))
+        return -UNW_EINVAL;
+    memcpy(writes ? (void *)address : value, writes ? value : (void *)address, sizeof *value);
+    return 0;
+}
+
+static uint64_t pipe_behind(int descriptor) {
+    struct stat status = {0};
+    SYS(fstat, descriptor, &status);
+    return S_ISFIFO(status.st_mode) ? status.st_ino : 0;
+}
+
+/* libunwind opens a pipe as it starts, and tests addresses by writing them into it. A program that
+ * closed those descriptors and used their numbers again would have its own files read and written.
+ * The pipe takes the two lowest free numbers. */
+static void do_without_pipe(void *library) {
+    unw_accessors_t *(*get_accessors)(unw_addr_space_t) =
+        dlsym(library, SYMBOL_OF(unw_get_accessors));
+    unw_addr_space_t *local = dlsym(library, SYMBOL_OF(unw_local_addr_space));
+    int ends[2] = {-1, -1};
+    SYS(pipe2, ends, O_CLOEXEC);
+    SYS(close, ends[0]);
+    SYS(close, ends[1]);
+    get_accessors(*local)->access_mem = access_word;
+    if (pipe_behind(ends[0]) && pipe_behind(ends[0]) == pipe_behind(ends[1])) {
+        SYS(close, ends[0]);
+        SYS(close, ends[1]);
+    }
+}
+
 /* Private, because the library also exports _Unwind_* and backtrace, which would displace the
  * program's own. */
 void unwinder_load(void) {
     void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
     if (!library)
         give_up("cannot load libunwind.so.8");
+    do_without_pipe(library);
     unwinder.get_context = dlsym(library, SYMBOL_OF(unw_tdep_getcontext));
     unwinder.init = dlsym(library, SYMBOL_OF(unw_init_local));
     unwinder.get_register = dlsym(library, SYMBOL_OF(unw_get_reg));
