@@ -65,11 +65,32 @@ Test(flag, data_that_a_lock_orders_anyway_proves_nothing) {
     cr_assert_not(is_on_flag());
 }
 
+static bool is_flag_after(uint64_t atomic, uint8_t flags) {
+    play((struct event){.kind = EV_ALLOC, .thread = 0, .object = FLAG, .arg = 0x200});
+    struct touch store = touch(1, STORE, 1);
+    act(1, EV_ATOMIC, atomic, ATOMIC_RELEASES);
+    take_over(store, 2, LOAD, 2, FLAG);
+    act(2, EV_ATOMIC, atomic, flags);
+    return is_on_flag();
+}
+
+Test(flag, a_read_that_an_atomic_load_of_the_same_block_confirms) {
+    cr_assert(is_flag_after(DATA, ATOMIC_ACQUIRES));
+}
+
+Test(flag, another_block_confirms_nothing) {
+    cr_assert_not(is_flag_after(FLAG + 0x200, ATOMIC_ACQUIRES));
+}
+
+Test(flag, a_reference_count_confirms_nothing) {
+    cr_assert_not(is_flag_after(DATA, ATOMIC_ACQUIRES | ATOMIC_RELEASES));
+}
+
 Test(flag, a_word_that_orders_only_itself_is_no_flag) {
     struct touch store = touch(1, STORE, 1);
     take_over(store, 2, LOAD, 2, FLAG);
     take_over(store, 2, STORE, 3, FLAG);
-    cr_assert_not(is_on_flag());
+    cr_assert(!is_on_flag() && finding_at(0)->rewritten);
 }
 
 Test(flag, a_field_written_after_the_flag_races) {

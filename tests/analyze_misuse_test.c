@@ -123,6 +123,20 @@ Test(misuse, destroying_a_barrier_before_its_round_is_complete) {
     the_misuse("barrier");
 }
 
+Test(misuse, initialising_a_barrier_under_its_waiter) {
+    struct event init = {.kind = EV_INIT, .flags = OBJECT_BARRIER, .object = OBJECT, .arg = 2};
+    play(init);
+    act(1, EV_BARRIER_ARRIVE, OBJECT, OBJECT_BARRIER);
+    play(init);
+    the_misuse("initialisation of a barrier");
+}
+
+Test(misuse, initialising_a_condition_under_its_waiter) {
+    wait_for_signal(1, A);
+    act(0, EV_INIT, OBJECT, OBJECT_CONDITION);
+    the_misuse("initialisation of a condition");
+}
+
 Test(misuse, waiting_without_the_mutex) {
     at(4);
     begin_wait(1, OBJECT, A, SYNC_TRY);

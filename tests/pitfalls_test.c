@@ -14,7 +14,6 @@ PITFALL(data_guarded_by_a_gmutex, "glib_mutex_and_queue.c")
 PITFALL(a_relaxed_flag_with_a_separate_fence, "fence_publication.c")
 PITFALL(release_decrement_acquire_fence_delete, "refcount_with_fence.c")
 PITFALL(an_exception_read_by_one_thread_and_freed_by_another, "exception_ptr.cc")
-PITFALL(the_inline_fast_path_of_libcxx_call_once, "libcxx_call_once.c")
 PITFALL(rust_scoped_threads_with_the_prebuilt_std, "scoped_threads.rs")
 PITFALL(wide_atomics_in_libatomic_publish, "wide_atomics.c")
 PITFALL(wide_atomics_in_libatomic_hide_no_race, "wide_atomic_overwritten.c")
@@ -34,6 +33,19 @@ PITFALL(a_sigev_thread_timer_callback, "timer_thread_monotonic.c")
 PITFALL(a_signal_to_a_thread_blocked_in_futex_mutex_or_select, "signal_while_blocked.c")
 PITFALL(a_thread_holds_more_than_64_locks, "hundreds_of_locks_held.c")
 
+Test(pitfalls, the_inline_fast_path_of_libcxx_call_once) {
+    const char *headers = source_path("build/libc++");
+    if (!g_file_test(headers, G_FILE_TEST_IS_DIR))
+        cr_skip_test("scripts/unpack-libc++ has not been run");
+    for (const char *const *level = WORDS("-O0", "-O2", "-O2 -s"); *level; level++) {
+        const char *flags = g_strdup_printf(
+            "%s -nostdinc++ -isystem '%s' -l:libc++.so.1 -l:libc++abi.so.1", *level, headers);
+        struct result result = monitor(compile(PITFALLS "libcxx_call_once.cc", flags));
+        assert_status(result, 0);
+        cr_assert(report_is_complete(result.report));
+    }
+}
+
 Test(pitfalls, async_repeated_ten_thousand_times) {
     check_label_at(PITFALLS "async_ten_thousand_times.cc", 1);
 }
@@ -46,10 +58,14 @@ Test(pitfalls, two_threads_change_one_global_and_it_is_reported_every_time) {
     }
 }
 
-/* Only root can set vm.mmap_rnd_bits=32, which moves the libraries down by up to 16 TiB. The limit
- * on the stack moves them in the same way, and no limit at all gives the legacy layout. */
-Test(pitfalls, libraries_lie_anywhere_that_high_entropy_puts_them) {
-    for (const char *const *flags = WORDS("-pie", "-no-pie"); *flags; flags++) {
+/* vm.mmap_rnd_bits=32 moves the libraries down, and the program and its heap up, by as much as
+ * 16 TiB. Only root can set it, so the limit on the stack moves the former and the linker the
+ * latter. No limit at all gives the legacy layout. */
+Test(pitfalls, code_lies_anywhere_that_high_entropy_puts_it) {
+    for (const char *const *flags = WORDS(
+             "-pie", "-no-pie", "-pie -Wl,-Ttext-segment=0x5aff00000000",
+             "-pie -Wl,-Ttext-segment=0x5f0000000000", "-pie -Wl,-Ttext-segment=0x655500000000");
+         *flags; flags++) {
         const char *program = compile(DRIVEN "endings.c", *flags);
         for (guint64 tebibytes = 1; tebibytes <= 16; tebibytes += 3) {
             char *limit = g_strdup_printf("--stack=%" G_GUINT64_FORMAT ":", tebibytes << 40);

@@ -30,13 +30,12 @@ Test(regress, one_flag_is_one_note_in_stripped_code) {
     assert_races(compile(PROGRAM("flag_with_many_readers.c"), "-O2 -s"), 0, 1);
 }
 
-Test(regress, a_race_on_an_object_of_a_library_is_shown) {
-    struct result result = monitor(compile_labelled(PROGRAM("shared_table.c"), 2));
-    cr_assert(first_finding(result.report, "data-race", "note"), "%s", report_text(result.report));
+Test(regress, a_read_that_an_atomic_confirms_is_a_note_in_stripped_code) {
+    assert_races(compile(PROGRAM("read_ahead_of_index.c"), "-O2 -s"), 0, 1);
 }
 
-Test(regress, a_lone_writer_in_stripped_code_is_a_note) {
-    assert_races(compile(PROGRAM("relaxed_progress.c"), "-O2 -s"), 0, 1);
+Test(regress, a_lone_writer_in_stripped_code_is_an_error) {
+    assert_races(compile(PROGRAM("read_of_one_store.c"), "-O2 -s"), 1, 0);
 }
 
 Test(regress, the_sync_level_cannot_tell_that_a_lock_was_used_too_early) {
@@ -44,10 +43,6 @@ Test(regress, the_sync_level_cannot_tell_that_a_lock_was_used_too_early) {
     assert_status(unravel("record", "-o", "sync.trace", binary), 0);
     struct result result = unravel_json("analyze", "sync.trace");
     cr_assert_eq(count_findings(result.report, "data-race", NULL), 0);
-}
-
-Test(regress, the_readers_of_one_store_are_one_note_in_stripped_code) {
-    assert_races(compile(PROGRAM("relaxed_progress.c"), "-O2 -s -DON_HEAP"), 0, 1);
 }
 
 Test(regress, lock_orders_parted_by_a_condition_are_a_note) {

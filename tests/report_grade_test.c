@@ -67,25 +67,57 @@ Test(grade, an_atomic_type_needs_no_source) {
     expect_grade(add_race(library, "plain_argument", "implicit_load", NULL, 0), false, "absent");
 }
 
-Test(grade, inside_system_libraries) {
-    static const struct module runtime = {"/usr/lib/libruntime.so.1", "", 0};
+enum { LOAD = ACCESS_WORD, STORE = ACCESS_WORD | ACCESS_WRITE };
+static const struct module shared = {"/usr/lib/libshared.so.1", "", 0};
+
+/* A store and a load by the library at `offset`, on a block of its own, for two calls. */
+static struct finding *add_library_race(const struct module *module, uint64_t offset) {
     struct finding *race = add_finding(FINDING_DATA_RACE, NULL);
-    race->location = (struct location){.kind = LOCATION_UNKNOWN, .size = 4};
     for (unsigned i = 0; i < 2; i++)
-        add_event(race, i ? &main_thread : &worker, "write",
-                  frame_at((struct place){&runtime, i}, frame_at((struct place){0}, NULL)))
-            ->access = ACCESS_WORD | ACCESS_WRITE;
-    expect_grade(race, false, "absent");
+        add_event(
+            race, i ? &main_thread : &worker, i ? "read" : "write",
+            frame_at((struct place){module, offset + i}, frame_at((struct place){NULL, i}, NULL)))
+            ->access = i ? LOAD : STORE;
+    race->location = (struct location){.kind = LOCATION_HEAP,
+                                       .address = offset,
+                                       .size = 4,
+                                       .allocated_at = event_at(race, 0)->stack};
+    return race;
+}
+
+Test(grade, one_word_inside_a_library) {
+    struct finding *race = add_library_race(&shared, 8);
+    expect_grade(race, false, "note");
+    expect_grade(race, true, "absent");
     cr_expect_str_eq(
         written(NULL, REPORT_TEXT),
-        "unravel: no errors in 2 threads; 1 note inside system libraries not shown.\n");
+        "unravel: no errors in 2 threads; 1 race inside system libraries not shown.\n");
+    race->rewritten = true;
+    expect_grade(race, true, "error");
+    race->rewritten = false;
+    race->location.allocated_at = race->location.allocated_at->caller; /* the program's */
+    expect_grade(race, false, "error");
+}
+
+Test(grade, several_words_between_two_calls_of_a_library) {
+    add_library_race(&shared, 8)->on_flag = true;
+    add_library_race(&shared, 16);
+    cr_expect_eq(error_count((struct report_options){0}), 1);
+}
+
+Test(grade, on_a_thread_that_runs_only_a_library) {
+    struct finding *race = add_library_race(&shared, 8);
+    event_at(race, 1)->stack = frame_at((struct place){&shared, 1}, NULL);
+    expect_grade(race, false, "absent");
     event_at(race, 0)->access = ACCESS_WRITE;
     expect_grade(race, false, "error");
-    race->location = (struct location){
-        .kind = LOCATION_HEAP, .size = 4, .allocated_at = event_at(race, 0)->stack};
+}
+
+Test(grade, inside_an_openmp_runtime) {
+    static const struct module openmp = {"/opt/gcc/libgomp.so.1", "", 0};
+    struct finding *race = add_library_race(&openmp, 8);
+    event_at(race, 0)->access = ACCESS_WRITE | ACCESS_FREE;
     expect_grade(race, false, "absent");
-    race->location.allocated_at = frame_at((struct place){0}, race->location.allocated_at);
+    event_at(race, 1)->stack = event_at(race, 1)->stack->caller;
     expect_grade(race, false, "error");
-    event_at(race, 1)->stack = frame_at((struct place){&runtime, 1}, NULL); /* its own thread */
-    expect_grade(race, false, "absent");
 }

@@ -1,5 +1,5 @@
 /* condition.c: condition variables. */
-#include "intercept/intercept.h"
+#include "intercept/filled.h"
 
 /* Glibc's bits in __wrefs. */
 enum { CONDITION_SHARED = 1, CONDITION_MONOTONIC = 2 };
@@ -95,6 +95,11 @@ ALWAYS_INLINE void log_call(uint8_t kind, pthread_cond_t *condition, bool broadc
     struct thread *self = synchronising_thread();
     if (kind == EV_COND_SIGNAL)
         step_until(NEVER, STEP_SIGNAL, flags_of(condition), (uint64_t)condition, broadcast);
+    /* Once the mutex is released, the waiter may go on and free the condition. */
+    static struct site site;
+    if (kind == EV_COND_SIGNAL && self && process.level == LEVEL_FULL && process.threaded &&
+        !self->locks_held)
+        accessed(&site, flags_of, (uint64_t)condition, sizeof(uint64_t), 0);
     if (self)
         log_event(self, kind, flags_of(condition), CALLER_STACK(self), (uint64_t)condition,
                   broadcast);

@@ -14,7 +14,8 @@ static void log_atomic(struct thread *self, uint64_t word, uint8_t bytes, uint8_
         order |= ATOMIC_FRESH;
     __auto_type known = &self->shadow.acquired[hash_bits(word + first, ACQUIRED_BITS)];
     uint64_t releases = split->releases;
-    bool up_to_date = known->word == word + first && known->version == releases;
+    uint64_t field = word << 8 | bytes; /* a wider load has more to acquire than a narrow one */
+    bool up_to_date = known->word == field && known->version == releases;
     if (up_to_date && !(order & (ATOMIC_RELEASES | ATOMIC_FRESH)))
         return;
     if (!self->ignoring_sync)
@@ -29,7 +30,7 @@ static void log_atomic(struct thread *self, uint64_t word, uint8_t bytes, uint8_
     if (order & (ATOMIC_RELEASES | ATOMIC_FRESH))
         atomic_store_explicit(&split->releases, ++releases, memory_order_release);
     if (up_to_date || order & ATOMIC_ACQUIRES) {
-        known->word = word + first;
+        known->word = field;
         known->version = releases;
     }
 }

@@ -8,7 +8,7 @@
 struct split {
     struct past bytes[WORD_BYTES];
     /* For a cell's split only. */
-    _Atomic uint64_t releases; /* counts them, and is never reset */
+    _Atomic uint64_t releases; /* counts them; no value recurs, in this split or another */
     uint8_t synchronising;     /* bytes that a locked instruction or a futex has used */
     uint8_t unannounced;       /* of those, the ones that no event has named yet */
     uint32_t next_free;

@@ -92,7 +92,6 @@ GPtrArray *causes_list(struct causes *causes) {
     for (guint i = 0; i < causes->all->len; i++) {
         struct cause *cause = causes->all->pdata[i];
         cause->finding.on_flag = cause->flag_seen && !cause->flag_refuted;
-        cause->finding.one_writer = !cause->flag_refuted;
         if (!map_find(&causes->withdrawn, cause->key))
             g_ptr_array_add(findings, &cause->finding);
     }

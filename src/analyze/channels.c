@@ -36,7 +36,8 @@ static void drop_channel(struct process *process, struct channel *channel) {
 }
 
 /* NULL if a nonsensical address shares its key with an object of another type. */
-static struct channel *typed_channel(struct process *process, uint64_t object, unsigned type) {
+static inline struct channel *typed_channel(struct process *process, uint64_t object,
+                                            unsigned type) {
     struct channel *channel = channel_get(process, object, type);
     if (channel->type == type)
         return channel;
@@ -71,13 +72,29 @@ static inline void acquire(struct process *process, struct thread *thread,
     lasting_join(process, &thread->lasting, &channel->lasting, orders_for_certain(channel));
 }
 
+/* The condition, or round of a barrier, if threads are waiting in the event's object. */
+static const struct channel *find_awaited(const struct process *process,
+                                          const struct event *event) {
+    const struct channel *channel =
+        channel_find(process, event->object, object_type_of(event->flags));
+    if (channel && channel->type == OBJECT_CONDITION)
+        return channel->condition.waiters ? channel : NULL;
+    /* Other processes may have completed the round. */
+    bool is_counted = channel && channel->type == OBJECT_BARRIER && channel->barrier.count;
+    return is_counted && !(event->flags & SYNC_EXTERNAL) ? channel->barrier.round : NULL;
+}
+
 void channels_on_init(struct process *process, struct thread *thread, const struct event *event) {
     enum object_type type = object_type_of(event->flags);
+    const struct channel *awaited = find_awaited(process, event);
+    if (awaited)
+        misuse_init_awaited(process, thread, event, awaited);
     channels_forget(process, event->object, type);
     if (type == OBJECT_BARRIER) {
         struct channel *channel = channel_get(process, event->object, type);
         channel->barrier.count = event->arg;
-        channel->barrier.made = use_of(thread, event);
+        if (!awaited) /* else its races have this one cause */
+            channel->barrier.made = use_of(thread, event);
     } else if (type == OBJECT_SEMAPHORE) {
         channel_get(process, event->object, type)->semaphore_value = event->arg;
     }
@@ -85,17 +102,12 @@ void channels_on_init(struct process *process, struct thread *thread, const stru
 
 void channels_on_destroy(struct process *process, struct thread *thread,
                          const struct event *event) {
-    enum object_type type = object_type_of(event->flags);
-    const struct channel *channel = channel_find(process, event->object, type);
-    if (channel && channel->type == OBJECT_CONDITION && channel->condition.waiters) {
-        misuse_destroy_awaited(process, thread, event, channel);
+    const struct channel *awaited = find_awaited(process, event);
+    if (awaited)
+        misuse_destroy_awaited(process, thread, event, awaited);
+    if (awaited && awaited->type == OBJECT_CONDITION)
         thread_block(thread, event, event->flags); /* glibc waits for the waiters to leave */
-    }
-    /* Other processes may have completed the round. */
-    if (channel && channel->type == OBJECT_BARRIER && channel->barrier.round &&
-        channel->barrier.count && !(event->flags & SYNC_EXTERNAL))
-        misuse_destroy_awaited(process, thread, event, channel->barrier.round);
-    channels_forget(process, event->object, type);
+    channels_forget(process, event->object, object_type_of(event->flags));
 }
 
 void channels_on_release(struct process *process, struct thread *thread,
@@ -116,19 +128,58 @@ void channels_on_acquire(struct process *process, struct thread *thread,
         channel->semaphore_value--;
 }
 
+/* `fresh`: no other word covers this one's first byte any more. */
+static void meet_neighbours(struct process *process, struct channel *word, uint64_t address,
+                            bool fresh) {
+    unsigned offset = address % 8;
+    for (unsigned i = 0; i < 8; i++) {
+        struct channel *other = channel_find(process, address - offset + i, CHANNEL_ATOMIC);
+        if (!other || other == word || other->type != CHANNEL_ATOMIC)
+            continue;
+        word->word.neighbours |= 1U << i;
+        other->word.neighbours |= 1U << offset;
+        if (fresh && i < offset)
+            other->word.width = (uint8_t)MIN(other->word.width, offset - i);
+    }
+}
+
+/* Two counts may be changed one at a time and loaded as a pair, as shared_ptr's are. */
+static void acquire_overlapping(struct process *process, struct thread *thread, unsigned neighbours,
+                                const struct event *event) {
+    unsigned offset = event->object % 8;
+    for (; neighbours; neighbours &= neighbours - 1) {
+        unsigned start = (unsigned)__builtin_ctz(neighbours);
+        const struct channel *other =
+            channel_find(process, event->object - offset + start, CHANNEL_ATOMIC);
+        if (other && start < offset + event->size && offset < start + other->word.width)
+            acquire(process, thread, other);
+    }
+}
+
 void channels_on_atomic(struct process *process, struct thread *thread, const struct event *event) {
     size_t known = process->channels.count;
-    struct channel *word = channel_get(process, event->object, CHANNEL_ATOMIC);
+    struct channel *word = typed_channel(process, event->object, CHANNEL_ATOMIC);
+    if (!word)
+        return;
     bool fresh = event->flags & ATOMIC_FRESH;
-    if (fresh || process->channels.count > known)
+    if (fresh || process->channels.count > known) {
         flags_on_atomic_word(process, thread, event);
-    /* A spinning thread would otherwise use up its snapshots by learning of itself. */
-    if (!fresh && event->flags & ATOMIC_ACQUIRES && word->known_to != thread) {
-        acquire(process, thread, word);
-        word->known_to = thread;
+        meet_neighbours(process, word, event->object, fresh);
+        word->word.width = 0;
     }
-    if (event->flags & ATOMIC_RELEASES && word->known_to != thread)
-        word->known_to = NULL;
+    if (word->word.neighbours && event->flags & ATOMIC_ACQUIRES)
+        acquire_overlapping(process, thread, word->word.neighbours, event);
+    if (thread->early_reads && event->flags == ATOMIC_ACQUIRES)
+        flags_on_atomic_load(process, thread, event->object, &word->clock);
+    /* A spinning thread would otherwise use up its snapshots by learning of itself. */
+    if (!fresh && event->flags & ATOMIC_ACQUIRES && word->word.known_to != thread) {
+        acquire(process, thread, word);
+        word->word.known_to = thread;
+    }
+    if (event->flags & ATOMIC_RELEASES) {
+        word->word.known_to = word->word.known_to == thread ? thread : NULL;
+        word->word.width = (uint8_t)MAX(word->word.width, MIN(event->size, 8));
+    }
     if (fresh || (event->flags & ATOMIC_RELEASES && event->flags & ATOMIC_REPLACES)) {
         clock_assign(&process->forest, &word->clock, &(struct clock){0});
         lasting_clear(process, &word->lasting);

@@ -29,7 +29,11 @@ struct channel {
             bool complete;
         } round;
         uint64_t semaphore_value;
-        const struct thread *known_to; /* an atomic word: one thread that knows all of its clock */
+        struct {
+            const struct thread *known_to; /* one thread that knows all of its clock */
+            uint8_t width;                 /* of its widest release */
+            uint8_t neighbours;            /* where others start, within the same 8 bytes */
+        } word;
     };
 };
 

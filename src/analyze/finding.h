@@ -111,9 +111,9 @@ struct finding {
     uint64_t count;
     uint64_t found_at; /* the number of the event that first showed it, from 1 */
     /* Data races. The location behaved as a flag: an aligned word with no two unordered writers,
-     * that was polled or whose edge ordered another hand-over. */
+     * that was polled, whose edge ordered another hand-over, or whose read an atomic confirmed. */
     bool on_flag;
-    bool one_writer; /* between aligned words, of which none had two unordered writers */
+    bool rewritten;                /* the reader went straight on to write the word too */
     const struct witness *witness; /* a race that is only predicted, else NULL */
     bool came_between;             /* atomicity: in this very run */
     const char *advice;            /* failures: sentences on a repair, or NULL */

@@ -1,5 +1,6 @@
 /* flags.c: keeps candidates by word and cause, with what each word has shown of its purpose.
- * A flag has no two unordered writers, and was polled or ordered another hand-over. */
+ * A flag has no two unordered writers, and was polled, ordered another hand-over, or was read
+ * ahead of an atomic load that confirmed it. */
 #include "analyze/flags.h"
 
 #include "analyze/locations.h"
@@ -10,6 +11,7 @@ enum {
     CANDIDATE_LIMIT = 1 << 17, /* beyond this, they are graded on the evidence so far */
     EXAMPLES_PER_CAUSE = 4,    /* the others are described late, and only if these are dropped */
     UNPROVEN_EDGES = 8,
+    EARLY_READS = 4,
 };
 
 struct word {
@@ -17,7 +19,9 @@ struct word {
     /* The latest read of a write. The stream may bring it before that write's own hand-over. */
     uint64_t write_position;
     uint32_t writer, reader;
-    bool signals, contested;
+    uint64_t read_at;   /* the time of the latest unordered read */
+    struct span object; /* what the word is a part of; empty until that is needed */
+    bool signals, confirmed, contested, rewritten;
 };
 
 struct candidate {
@@ -44,6 +48,17 @@ struct unproven_edges {
         uint64_t address;
         uint32_t size;
     } edges[UNPROVEN_EDGES];
+};
+
+/* A thread's latest unordered reads of such words. */
+struct early_reads {
+    uint32_t count;
+    struct early_read {
+        uint64_t address;
+        struct span object;
+        uint64_t time; /* of the store, in `slot` */
+        uint32_t slot;
+    } reads[EARLY_READS];
 };
 
 static void free_candidate(void *data) {
@@ -155,12 +170,14 @@ bool flags_on_candidate(struct process *process, const struct thread *thread,
         map_insert(&process->candidates, key)->value = candidate;
     }
     struct word *word = candidate->word;
-    if (!(handover->flags & ACCESS_WRITE))
+    if (!(handover->flags & ACCESS_WRITE)) {
         note_read(word, handover);
-    else if (!(handover->earlier.flags & ACCESS_WRITE))
+        word->read_at = thread->clock.time;
+    } else if (!(handover->earlier.flags & ACCESS_WRITE)) {
         note_overtaken_read(word, handover);
-    else if (!(handover->earlier.flags & ACCESS_BLURRED))
+    } else if (!(handover->earlier.flags & ACCESS_BLURRED)) {
         word->contested = true;
+    }
     return !word->signals && !word->contested;
 }
 
@@ -176,7 +193,7 @@ static void accept_edge(struct process *process, struct unproven_edges *unproven
     remove_edge(process, unproven, index);
 }
 
-void flags_on_thread_end(struct process *process, struct thread *thread) {
+static void release_edges(struct process *process, struct thread *thread) {
     struct unproven_edges *unproven = g_steal_pointer(&thread->unproven);
     if (!unproven)
         return;
@@ -188,11 +205,45 @@ void flags_on_thread_end(struct process *process, struct thread *thread) {
 
 static void release_if_empty(struct process *process, struct thread *thread) {
     if (!thread->unproven->count)
-        flags_on_thread_end(process, thread);
+        release_edges(process, thread);
+}
+
+void flags_on_thread_end(struct process *process, struct thread *thread) {
+    release_edges(process, thread);
+    g_clear_pointer(&thread->early_reads, g_free);
+}
+
+static void note_early_read(struct process *process, struct thread *thread,
+                            const struct clock *store, uint64_t address) {
+    struct word *word = map_get(&process->words, address);
+    if (!word->object.last)
+        word->object = locations_object_at(process, address);
+    if (!thread->early_reads)
+        thread->early_reads = g_new0(struct early_reads, 1);
+    struct early_reads *early = thread->early_reads;
+    early->reads[early->count++ % EARLY_READS] =
+        (struct early_read){address, word->object, store->time, store->slot};
+}
+
+/* Lock-free code reads a word, and then loads an atomic of the same object to learn whether that
+ * was too early. The atomic's edge then covers all that the word's did, so no data proves it. */
+void flags_on_atomic_load(struct process *process, struct thread *thread, uint64_t address,
+                          const struct clock *clock) {
+    struct early_read *reads = thread->early_reads->reads;
+    for (struct early_read *read = reads; read < reads + EARLY_READS; read++) {
+        if (address > read->object.last || address < read->object.first ||
+            !clock_knows(clock, read->slot, read->time))
+            continue;
+        struct word *word = map_get(&process->words, read->address);
+        if (word)
+            word->confirmed = true;
+        *read = (struct early_read){0};
+    }
 }
 
 void flags_acquire_unproven(struct process *process, struct thread *thread,
                             const struct clock *clock, const struct event *handover) {
+    note_early_read(process, thread, clock, handover->object);
     if (!thread->unproven) {
         thread->unproven = g_new0(struct unproven_edges, 1);
         thread->unproven->without = tree_share(thread->clock.tree);
@@ -248,11 +299,14 @@ static void prove_edges(struct process *process, struct thread *thread, uint32_t
 
 void flags_on_ordered(struct process *process, struct thread *thread, uint32_t slot, uint64_t time,
                       const struct event *handover) {
-    if ((handover->flags & (ACCESS_WORD | ACCESS_WRITE)) == ACCESS_WORD) {
-        struct word *word = map_get(&process->words, handover->object);
-        if (word)
-            note_read(word, handover);
-    }
+    bool is_word = handover->flags & ACCESS_WORD, writes = handover->flags & ACCESS_WRITE;
+    struct word *word = is_word && (!writes || thread->learned_at > thread->synchronised_at)
+                            ? map_get(&process->words, handover->object)
+                            : NULL;
+    if (word && writes)
+        word->rewritten |= word->reader == thread->id && word->read_at > thread->synchronised_at;
+    else if (word)
+        note_read(word, handover);
     if (thread->unproven)
         prove_edges(process, thread, slot, time, handover);
 }
@@ -273,8 +327,10 @@ void flags_conclude(struct process *process, struct causes *causes) {
             is_cleared(process, candidate) ? NULL : causes_count(causes, candidate->occurrence);
         if (!cause)
             continue;
-        cause->flag_seen |= candidate->word->signals;
-        cause->flag_refuted |= candidate->word->contested;
+        const struct word *word = candidate->word;
+        cause->flag_seen |= word->signals || (word->confirmed && !word->rewritten);
+        cause->flag_refuted |= word->contested;
+        cause->finding.rewritten |= word->rewritten;
         if (cause->finding.events)
             continue;
         if (candidate->example) {

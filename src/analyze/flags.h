@@ -19,6 +19,10 @@ void flags_on_ordered(struct process *process, struct thread *thread, uint32_t s
 /* A thread with unproven edges acquires something else. */
 void flags_note_acquire(struct process *process, struct thread *thread, const struct clock *clock);
 
+/* A thread with early reads loads the atomic word at `address`, whose clock this is. */
+void flags_on_atomic_load(struct process *process, struct thread *thread, uint64_t address,
+                          const struct clock *clock);
+
 /* A word has become known to synchronise. */
 void flags_on_atomic_word(struct process *process, const struct thread *thread,
                           const struct event *event);

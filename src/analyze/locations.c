@@ -110,6 +110,13 @@ struct location locations_describe(struct process *process, uint64_t address, ui
     return location;
 }
 
+struct span locations_object_at(const struct process *process, uint64_t address) {
+    enum { LINE = 64 };
+    const struct extent *block = newest_extent(process, EXTENT_HEAP, address, UINT64_MAX);
+    return block ? span_of(block->start, block->length)
+                 : span_of(address - MIN(address, LINE), 2 * (uint64_t)LINE);
+}
+
 bool locations_are_newer(struct process *process, uint64_t address, uint64_t since) {
     return age_of(newest_extent(process, EXTENT_HEAP, address, UINT64_MAX)) > since ||
            age_of(newest_extent(process, EXTENT_STACK, address, UINT64_MAX)) > since;

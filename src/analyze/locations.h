@@ -3,6 +3,7 @@
 #define ANALYZE_LOCATIONS_H
 
 #include "analyze/process.h"
+#include "analyze/spans.h"
 
 /* What lived there at event number `as_of`, as far as that is still known. */
 struct location locations_describe(struct process *process, uint64_t address, uint32_t size,
@@ -20,5 +21,8 @@ void locations_on_name(struct process *process, const struct event *event);
 void locations_on_benign(struct process *process, const struct event *event);
 
 void locations_clear(struct process *process);
+
+/* The heap block that holds the address, or else its close surroundings. */
+struct span locations_object_at(const struct process *process, uint64_t address);
 
 #endif

@@ -107,6 +107,16 @@ void misuse_destroy_awaited(struct process *process, struct thread *thread,
                channel);
 }
 
+void misuse_init_awaited(struct process *process, struct thread *thread, const struct event *event,
+                         const struct channel *channel) {
+    const char *phrase = channel->type == OBJECT_CONDITION
+                             ? "initialisation of a condition that a thread is waiting on"
+                             : "initialisation of a barrier that a thread is waiting at";
+    struct blocking call = call_of(event);
+    add_waiter(process, report(process, thread, phrase, SEVERITY_ERROR, "init", call), call,
+               channel);
+}
+
 void misuse_second_mutex(struct process *process, struct thread *thread, const struct event *event,
                          const struct channel *condition) {
     struct blocking call = call_of(event);

@@ -24,6 +24,8 @@ bool misuse_destroy_held(struct process *process, struct thread *thread, const s
 
 void misuse_destroy_awaited(struct process *process, struct thread *thread,
                             const struct event *event, const struct channel *channel);
+void misuse_init_awaited(struct process *process, struct thread *thread, const struct event *event,
+                         const struct channel *channel);
 void misuse_second_mutex(struct process *process, struct thread *thread, const struct event *event,
                          const struct channel *condition);
 void misuse_end_holding(struct process *process, const struct hold *hold);

@@ -156,8 +156,10 @@ static inline struct thread *advance(struct process *process, const struct event
         return NULL;
     }
     thread->clock.time = MAX(thread->clock.time, access_time(thread, event->position) + ordered);
-    if (ordered)
+    if (ordered) {
+        thread->synchronised_at = thread->clock.time;
         thread->blocking.active = false;
+    }
     return thread;
 }
 

@@ -28,6 +28,8 @@ struct blocking {
 /* A thread's time is base + 2p for its accesses at position p, and one more for the ORDERED event
  * there. The threads that share a slot have disjoint times and are ordered one after the other. */
 struct thread {
+    /* process.c */
+    uint64_t synchronised_at; /* the time of its latest ORDERED event */
     /* order.c */
     struct clock clock;
     uint64_t base;
@@ -43,6 +45,7 @@ struct thread {
     } blurred;
     /* flags.c */
     struct unproven_edges *unproven;
+    struct early_reads *early_reads;
     /* wrapped.c: its latest release fence, and what its next acquire fence will learn */
     struct clock fenced, unfenced;
     /* requests.c: its latest EV_MARK_TIME */

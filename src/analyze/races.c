@@ -31,6 +31,15 @@ static bool carries_order(uint8_t earlier, uint8_t later) {
            (is_atomic(later) || (is_word(later) && access_reads(later)));
 }
 
+/* Every insertion into std::cout loads and resets its width. Like libc's stdio, that must not order
+ * the threads that print; and libstdc++ publishes nothing by a plain store to a global. */
+static bool is_stream_state(struct process *process, const struct event *handover) {
+    const struct frame *store = stacks_resolve(process, handover->earlier.stack);
+    const struct module *module = store ? store->place.module : NULL;
+    return module && !(module->flags & MODULE_MAIN) && strstr(module->path, "/libstdc++.so") &&
+           stacks_module_at(process, handover->object);
+}
+
 static uint64_t key_with_callers(struct process *process, const struct event *handover,
                                  uint64_t key) {
     enum { CHAINS_PER_RACE = 32, CHAINS_IN_ALL = CAUSES_PER_KIND / 2 };
@@ -113,7 +122,7 @@ static void on_unordered(struct process *process, struct thread *thread,
         unproven = flags_on_candidate(process, thread, event);
     else if (!harmless)
         report(process, event);
-    if (!carries_order(first, second))
+    if (!carries_order(first, second) || (!atomic && is_stream_state(process, event)))
         return;
     if (first & ACCESS_BLURRED && !repeats_blurred(thread, earlier, event))
         thread->blurred = (struct blurred_edge){earlier, event->object, event->position,

@@ -16,6 +16,7 @@ static void free_thread(void *data) {
     g_free(thread->snapshots.items);
     g_free(thread->released.items);
     g_free(thread->unproven);
+    g_free(thread->early_reads);
     g_free(thread->name);
     g_free(thread);
 }

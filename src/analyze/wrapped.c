@@ -99,7 +99,7 @@ static void store(struct process *process, struct thread *thread, const struct e
     }
     clock_assign(&process->forest, &sequences->known, &word->clock);
     lasting_join(process, &word->lasting, lasting_publish(process, thread), false);
-    word->known_to = NULL;
+    word->word.known_to = NULL;
 }
 
 static void read_from(struct process *process, struct thread *thread, const struct event *event,

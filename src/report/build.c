@@ -65,16 +65,13 @@ static char *instruction_pair(const struct finding *race) {
 }
 
 static void consider(struct merger *merger, struct describer *describer,
-                     const struct finding *found, const struct suppressions *suppressions) {
-    struct grade grade = {0};
-    if (found->kind == FINDING_DATA_RACE) {
-        grade = grade_race(describer->report->symbols, found);
-        if (grade.verdict == VERDICT_IN_RUNTIME)
-            g_hash_table_add(merger->in_runtimes, instruction_pair(found));
-        if (grade.verdict == VERDICT_IN_RUNTIME || grade.verdict == VERDICT_SILENT)
-            return;
-    }
-    struct report_finding *finding = describe_finding(describer, found, &grade);
+                     const struct finding *found, const struct grade *grade,
+                     const struct suppressions *suppressions) {
+    if (grade->verdict == VERDICT_IN_RUNTIME)
+        g_hash_table_add(merger->in_runtimes, instruction_pair(found));
+    if (grade->verdict == VERDICT_IN_RUNTIME || grade->verdict == VERDICT_SILENT)
+        return;
+    struct report_finding *finding = describe_finding(describer, found, grade);
     if (suppressions_match(suppressions, finding))
         g_hash_table_add(merger->suppressed, identity_key(finding));
     else
@@ -111,8 +108,10 @@ struct report *report_build(const struct analysis *analysis, const struct report
     g_autoptr(GHashTable) in_runtimes = g_hash_table_new_similar(by_key);
     struct merger merger = {findings, by_key, suppressed, in_runtimes};
     struct describer describer = {report, known};
+    g_autofree struct grade *grades = grade_findings(report->symbols, analysis->findings);
     for (unsigned i = 0; i < analysis->findings->len; i++)
-        consider(&merger, &describer, analysis->findings->pdata[i], options->suppressions);
+        consider(&merger, &describer, analysis->findings->pdata[i], &grades[i],
+                 options->suppressions);
     report->suppressed = g_hash_table_size(suppressed);
     report->in_runtimes = g_hash_table_size(in_runtimes);
 

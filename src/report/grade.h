@@ -6,7 +6,7 @@
 
 enum verdict {
     VERDICT_SILENT,     /* atomics never race */
-    VERDICT_IN_RUNTIME, /* a note about the system's own libraries: counted, not shown */
+    VERDICT_IN_RUNTIME, /* a library's own affair: counted, not shown */
     VERDICT_NOTE,
     VERDICT_ERROR
 };
@@ -15,12 +15,17 @@ struct grade {
     enum verdict verdict;
     bool atomic[2];                         /* for each access */
     bool unproven;                          /* nothing tells these moves from atomic ones */
+    bool shown_plain;                       /* by a name or the source, on either side */
     const char *excuse;                     /* why a note may be harmless, or NULL */
     const char *field;                      /* the heap block's member that raced, or NULL */
     const struct symbol_variable *variable; /* the global that raced, or NULL */
 };
 
-/* `race` has two events. */
-struct grade grade_race(struct symbols *symbols, const struct finding *race);
+/* One grade for each struct finding; only a data race's is ever lowered. The caller frees them. */
+struct grade *grade_findings(struct symbols *symbols, const GPtrArray *findings);
+
+static inline bool could_be_atomic(uint8_t access) {
+    return access & (ACCESS_WORD | ACCESS_ATOMIC | ACCESS_SAMPLED) && !(access & ACCESS_FREE);
+}
 
 #endif

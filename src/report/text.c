@@ -232,7 +232,7 @@ static void put_summary(struct page *page) {
     if (report->suppressed)
         put(page, PLAIN, "; %u suppressed", report->suppressed);
     if (report->in_runtimes)
-        put(page, PLAIN, "; %u note%s inside system libraries not shown", report->in_runtimes,
+        put(page, PLAIN, "; %u race%s inside system libraries not shown", report->in_runtimes,
             plural(report->in_runtimes));
     put(page, PLAIN, ".");
     put_ending(page);

@@ -1,5 +1,5 @@
-// Two threads change one GLib table: all of the race lies inside the library, so it is a note.
-// expect: clean
+// Two threads change one GLib table. All of the race lies inside the library, but it is theirs.
+// expect: race
 // flags: $(pkg-config --cflags --libs glib-2.0)
 #include <glib.h>
 
@@ -9,15 +9,14 @@
 GHashTable *table;
 
 static void *first(void *unused) {
-    g_hash_table_insert(table, GINT_TO_POINTER(1), NULL);
+    g_hash_table_insert(table, GINT_TO_POINTER(1), NULL); // RACE
     give_turn();
     return unused;
 }
 
 static void *second(void *unused) {
     await_turn();
-    g_hash_table_remove_all(table);
-    g_hash_table_unref(table);
+    g_hash_table_insert(table, GINT_TO_POINTER(2), NULL); // RACE
     return unused;
 }
 
