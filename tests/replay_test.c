@@ -75,6 +75,37 @@ Test(parallel, a_deadlock_returns) {
     assert_says(unravel("info", "exact").out, "a deadlock");
 }
 
+Test(parallel, a_deadlock_returns_though_its_threads_slept_on_the_way) {
+    const char *program = compile_text(
+        "embrace.c",
+        "#include <pthread.h>\n#include <unistd.h>\n"
+        "pthread_mutex_t pair[2]; pthread_barrier_t both;\n"
+        "void *embrace(void *side) {\n"
+        "    pthread_mutex_lock(&pair[!side]); pthread_barrier_wait(&both); usleep(1000);\n"
+        "    return pthread_mutex_lock(&pair[!!side]), NULL;\n"
+        "}\n"
+        "int main(void) {\n"
+        "    pthread_t t; pthread_barrier_init(&both, 0, 2);\n"
+        "    pthread_create(&t, 0, embrace, &t); embrace(0);\n"
+        "}\n",
+        "");
+    struct job job = job_start(WORDS(built_path("unravel"), "record", "-o", "t", program), NULL);
+    for (int looks = 0; looks < 2000 && unravel("analyze", "t").status != 66; looks++)
+        g_usleep(20000);
+    kill(job.pid, SIGTERM);
+    job_finish(job);
+    cr_assert(
+        first_finding(unravel_json("replay", "t", "--", program).report, "deadlock", "error"));
+}
+
+Test(parallel, a_long_trace_is_followed_many_locks_at_a_time) {
+    const char *program = compile("tests/replay_programs/streaks.c", "-O1");
+    struct result recorded = unravel("record", "-o", "recording", program);
+    struct result result = unravel("replay", "recording", "--", program);
+    assert_status(result, 128 + SIGKILL);
+    cr_assert_str_eq(result.out, recorded.out);
+}
+
 /* The first run is held before the lock, and so before any race could show. */
 Test(parallel, backtracks_when_a_race_decides_which_locks_are_taken) {
     const char *program =
@@ -185,6 +216,27 @@ Test(serial, spinning_threads_sleeps_and_pipes_are_scheduled) {
     assert_replays_print("x", 0, program, NULL);
 }
 
+Test(serial, a_child_process_that_contends_for_a_lock_adds_no_step) {
+    const char *program = compile_text(
+        "shared.c",
+        "#include <pthread.h>\n#include <sys/mman.h>\n#include <sys/wait.h>\n#include <unistd.h>\n"
+        "int main(void) {\n"
+        "    pthread_mutex_t *m = mmap(0, 64, 3, MAP_SHARED | MAP_ANONYMOUS, -1, 0);\n"
+        "    pthread_mutexattr_t a; pthread_mutexattr_init(&a);\n"
+        "    pthread_mutexattr_setpshared(&a, 1); pthread_mutex_init(m, &a);\n"
+        "    int is_child = !fork();\n"
+        "    for (int i = 0; i < 2000; i++) {\n"
+        "        pthread_mutex_lock(m);\n"
+        "        if (is_child && i % 256 == 0) usleep(300);\n"
+        "        pthread_mutex_unlock(m);\n"
+        "    }\n"
+        "    wait(0);\n"
+        "}\n",
+        "-O1");
+    assert_status(unravel("record", "--serial", "-o", "recording", program), 0);
+    assert_replays_print("", 0, program, NULL);
+}
+
 Test(serial, an_interrupted_recording_replays_to_where_it_stopped) {
     const char *program = compile("tests/replay_programs/winners.c", "-O1 -w");
     struct result recorded = record_until(
@@ -253,13 +305,22 @@ static json_t *replay_the_failure(const char *file, const char *shop, const char
     return result.report;
 }
 
-static const char *debug(const char *shop, const char *where, const char *command) {
-    struct result result =
-        unravel("replay", "--gdb", where, "--gdb-arg=-nx", "--gdb-arg=-batch", "--gdb-arg=-ex",
-                g_strconcat("--gdb-arg=", command, NULL), "trace.schedule", "--", shop);
-    assert_status(result, 0);
-    return result.out;
+static void require_gdb(void) {
+    g_autofree char *gdb = g_find_program_in_path("gdb");
+    if (!gdb)
+        cr_skip_test("gdb is not installed");
 }
+
+static const char *debug(const char *program, const char *where, const char *commands) {
+    write_file("commands", commands);
+    struct result result = unravel("replay", "--gdb", where, "--gdb-arg=-nx", "--gdb-arg=-batch",
+                                   "--gdb-arg=--command=commands", "trace.schedule", "--", program);
+    assert_status(result, 0);
+    return g_strconcat(result.out, result.err, NULL);
+}
+
+#define assert_matches(text, pattern) \
+    cr_assert(g_regex_match_simple(pattern, text, G_REGEX_DOTALL, 0), "%s", text)
 
 Test(story, check_then_act_returns) {
     const char *shop = build_shop(NULL);
@@ -268,9 +329,7 @@ Test(story, check_then_act_returns) {
 }
 
 Test(story, gdb_stops_at_the_failure_at_a_finding_and_at_a_step) {
-    g_autofree char *gdb = g_find_program_in_path("gdb");
-    if (!gdb)
-        cr_skip_test("gdb is not installed");
+    require_gdb();
     const char *shop = build_shop(NULL);
     record_a_failure(shop, NULL);
     json_t *race = first_finding(replay_the_failure("trace", shop, NULL), "data-race", "error");
@@ -286,6 +345,31 @@ Test(story, gdb_stops_at_the_failure_at_a_finding_and_at_a_step) {
     assert_says(frames, "in main (argc=1");
     assert_status(unravel("replay", "--gdb", "--step=999", "trace.schedule", "--", shop), 125);
     assert_status(unravel("replay", "--gdb", "--finding=none", "trace.schedule", "--", shop), 125);
+}
+
+Test(story, gdb_runs_on_along_the_schedule) {
+    require_gdb();
+    const char *shop = build_shop(NULL);
+    record_a_failure(shop, NULL);
+    replay_the_failure("trace", shop, NULL);
+    const char *said = debug(shop, "--step=1",
+                             "break shop.c:25\ncontinue\nprint left\ncontinue\nprint left\n"
+                             "delete\nnext\nprint stock == left - wanted\ncontinue\ncontinue\n");
+    assert_matches(said, "\\$1 = 10\n.*Switching to .*\\$2 = 10\n.*return NULL.*\\$3 = 1\n"
+                         ".*received signal SIGABRT.*terminated with signal SIGABRT");
+    said = debug(shop, "--step=1", "watch stock\ncontinue\ncontinue\nbacktrace 1\n");
+    assert_matches(said, "Old value = 10\nNew value = [67]\n.*Old value = [67]\n.*#0 +pick ");
+}
+
+Test(debugging, a_thread_in_memcpy_has_its_frames_and_its_own_variables) {
+    require_gdb();
+    const char *program = compile("tests/replay_programs/labels.c", "-O0");
+    assert_status(unravel("record", "--serial", "--seed=1", "-o", "trace.schedule", program), 7);
+    json_t *report = unravel_json("replay", "trace.schedule", "--", program).report;
+    json_t *id = json_object_get(first_finding(report, "data-race", "error"), "id");
+    const char *said = debug(program, g_strconcat("--finding=", json_string_value(id), NULL),
+                             "finish\nprint share * 4 == label[0] - '0'\ncontinue\n");
+    assert_matches(said, "sign \\(number=.*\\$1 = 1\n.*exited with code 07");
 }
 
 static struct result replay_rebuilt(const char *const *edits) {

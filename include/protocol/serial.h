@@ -118,7 +118,26 @@ enum turn {
     TURN_PROGRAM,    /* the controller sets this before it starts a run or grants a step */
     TURN_READY,      /* the server awaits its first run */
     TURN_CONTROLLER, /* every thread stands still */
+    TURN_PAUSED,     /* so, but `last_thread` is between steps, until it is TURN_PROGRAM again */
     TURN_ENDED       /* the run is over, with `wait_status`, and the server awaits the next */
+};
+
+enum { SERIAL_BREAKPOINTS = 1024, SERIAL_WATCHES = 64 };
+
+/* Where a debugger wants the running thread to pause. It may change whenever no thread runs. */
+struct serial_debugging {
+    bool is_on;          /* set before the server starts: code is translated so that it can pause */
+    uint32_t generation; /* add 1 after a change */
+    int32_t stepped;     /* the tid of the thread that pauses at its next instruction, or 0 */
+    uint32_t breakpoint_count, watch_count;
+    uint64_t breakpoints[SERIAL_BREAKPOINTS];
+    struct serial_watch {
+        uint64_t address, size, value; /* a thread pauses once it has changed these 1 to 8 bytes */
+    } watches[SERIAL_WATCHES];
+
+    /* From the process, with TURN_PAUSED. */
+    bool at_breakpoint;
+    uint64_t changed; /* the address of a watch, or 0 */
 };
 
 struct serial {
@@ -148,10 +167,12 @@ struct serial {
     /* The granted thread takes up to this many further steps without asking, while each can proceed
      * and is no yield, end, exit or crash. The process counts it down. */
     uint64_t budget;
-    bool asks_at_sync; /* the budget covers no step for which step_is_sync() */
+    bool asks_at_sync;       /* the budget covers no step for which step_is_sync(), */
+    uint32_t locking_budget; /* but for this many locks and unlocks that are no try form */
 
     /* From the process. While all threads but one are joined, nothing is a step unless it must
-     * wait, or it is an exit, a crash, a system call, or a try or timed form. */
+     * wait, or it is an exit, a crash, a system call, a try or timed form, or on an object
+     * that other processes may use. */
     uint64_t steps;               /* taken in this run */
     uint64_t now;                 /* virtual nanoseconds */
     uint32_t thread_limit;        /* no entry at or above this index is live */
@@ -163,6 +184,8 @@ struct serial {
 
     uint64_t sites[1 << SERIAL_SITE_BITS]; /* a hash set, at most half full */
     struct serial_thread threads[SERIAL_THREADS];
+
+    struct serial_debugging debugging;
 
     /* From a run to the server: code that it had to translate. */
     uint32_t warm_count;

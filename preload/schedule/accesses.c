@@ -31,6 +31,7 @@ void serial_add_point(struct point *point) {
 }
 
 void serial_refresh_points(void) {
+    serial_refresh_pauses();
     if (process.serial && process.serial->sites_generation == generation)
         return;
     generation = process.serial ? process.serial->sites_generation : 0;

@@ -27,6 +27,15 @@ long serial_futex_wake(uint64_t word, long most) {
     return woken;
 }
 
+/* Libc waits for a lock that was free when its step was granted, so another process has just taken
+ * it. That differs from run to run, and so must not be a step. */
+static bool lost_to_other_process(const struct thread *self, const struct syscall *call) {
+    const struct step *granted = &self->serial.step;
+    return !call->sites && !call->arguments[3] && granted->external &&
+           (granted->kind == STEP_LOCK || granted->kind == STEP_TAKE) &&
+           call->arguments[0] - granted->object < sizeof(pthread_rwlock_t);
+}
+
 static long await(struct thread *self, const struct syscall *call, uint64_t pc) {
     const uint64_t *arguments = call->arguments;
     const struct timespec *time = (const struct timespec *)arguments[3];
@@ -62,7 +71,8 @@ long serial_futex(struct thread *self, const struct syscall *call, uint64_t pc) 
     const uint64_t *arguments = call->arguments;
     uint64_t operation = arguments[1] & FUTEX_CMD_MASK;
     if (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) {
-        long result = await(self, call, pc);
+        long result = lost_to_other_process(self, call) ? ordering_perform(self, call)
+                                                        : await(self, call, pc);
         if (call->sites && (result == 0 || result == -EAGAIN))
             shadow_futex(self, arguments[0], ATOMIC_ACQUIRES);
         return result;

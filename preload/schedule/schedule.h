@@ -66,6 +66,19 @@ void serial_learn(uint64_t pc);
 /* Poisons a block that is being freed. Returns the one to really free now, or 0. */
 uint64_t serial_hold_back(uint64_t block, uint64_t room);
 
+/* pauses.c: a place at which a debugger may want a look. A thread arrives at an instruction, may
+ * then wait for its step, and executes it. */
+struct pause {
+    uint32_t is_armed;
+    enum { ON_ARRIVAL = 1, ON_EXECUTION = 2 } when;
+    uint64_t pc;
+    struct pause *next;
+};
+
+void serial_add_pause(struct pause *pause);
+void serial_refresh_pauses(void);
+void serial_pause(struct thread *self, const struct pause *pause);
+
 /* clock.c */
 bool is_never_ready(const struct thread *thread, const struct step *step);
 uint64_t serial_deadline(clockid_t clock, const struct timespec *time);

@@ -97,8 +97,8 @@ static void describe(struct thread *self) {
     entry->detail = step->detail;
     entry->deadline = step->deadline;
     entry->site = step->site ?: serial_calling_site(self);
-    entry->pc = step->pc;
-    entry->registers = step->pc ? (uint64_t)self->cpu.registers : 0;
+    entry->pc = step->pc ?: process.serial->debugging.is_on ? self->cpu.pc : 0;
+    entry->registers = entry->pc ? (uint64_t)self->cpu.registers : 0;
     entry->value_after = value_at(self, self->serial.accessed, self->serial.accessed_size);
     entry->stack = 0;
     if (process.serial->wants_stacks) {
@@ -108,17 +108,30 @@ static void describe(struct thread *self) {
     }
 }
 
-static bool always_asks(const struct step *step) {
-    uint8_t kind = step->kind;
-    return kind == STEP_YIELD || kind == STEP_END || kind == STEP_EXIT || kind == STEP_CRASH ||
-           (process.serial->asks_at_sync &&
-            (step_is_sync(kind) || step_is_wrapped(kind, step->detail)));
+static bool is_plain_locking(const struct step *step) {
+    return (step->kind == STEP_LOCK || step->kind == STEP_UNLOCK) && !(step->flags & SYNC_TRY);
 }
 
-/* Whether a system call must wait differs from run to run, and a try form may be made to fail. */
+static bool spend_budget(const struct step *step) {
+    struct serial *serial = process.serial;
+    uint8_t kind = step->kind;
+    if (!serial->budget || kind == STEP_YIELD || kind == STEP_END || kind == STEP_EXIT ||
+        kind == STEP_CRASH)
+        return false;
+    if (serial->asks_at_sync && (step_is_sync(kind) || step_is_wrapped(kind, step->detail))) {
+        if (!serial->locking_budget || !is_plain_locking(step))
+            return false;
+        serial->locking_budget--;
+    }
+    serial->budget--;
+    return true;
+}
+
+/* Whether a system call must wait differs from run to run, as it does for a lock that other
+ * processes take. A try form may be made to fail. */
 static bool is_step_when_alone(const struct step *step) {
     return step->kind == STEP_EXIT || step->kind == STEP_CRASH || step->kind == STEP_SYSCALL ||
-           (step_is_sync(step->kind) && step->flags & SYNC_TRY);
+           (step_is_sync(step->kind) && step->flags & (SYNC_TRY | SYNC_EXTERNAL));
 }
 
 unsigned serial_step(struct thread *self, struct step step) {
@@ -131,12 +144,12 @@ unsigned serial_step(struct thread *self, struct step step) {
     if (weak_model_is(self, MEMORY_TSO))
         buffers_arrive(self);
     bool ready = is_ready(self, self);
-    if (ready && serial_unjoined == 1 && !is_step_when_alone(&step))
+    if (ready && serial_unjoined == 1 && !is_step_when_alone(&step)) {
+        serial->locking_budget = 0; /* it was counted for steps */
         return WAKE_PROCEED;
+    }
     unsigned wake = WAKE_PROCEED;
-    if (ready && serial->budget && !always_asks(&step)) {
-        serial->budget--;
-    } else {
+    if (!ready || !spend_budget(&step)) {
         describe(self);
         yield_to_controller(self);
         wake = await_grant(self);

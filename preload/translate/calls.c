@@ -102,6 +102,7 @@ void emit_call(struct generator *generator) {
     bool direct = instruction->flow == FLOW_CALL;
     if (direct && hooks_is_native(instruction->target)) {
         registers_restore(generator, ALL_REGISTERS);
+        emit_register_dump(instruction->pc);
         emit_native_call(instruction->target);
         emit_link(ALWAYS, after);
         return;
@@ -186,6 +187,7 @@ void emit_native_function(uint64_t function) {
     struct instruction instruction = {.pc = function};
     generator.region = &region;
     generator.instruction = &instruction;
+    emit_register_dump(function);
     emit_native_call(function);
     emit_return_through(&generator, R10, R11);
 }

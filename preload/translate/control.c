@@ -156,6 +156,8 @@ static void emit_leaving(struct generator *generator) {
     if (instruction->flow == FLOW_STACK_SWITCH || instruction->flow == FLOW_TRAP)
         emit_original(generator);
     registers_restore(generator, ALL_REGISTERS);
+    if (instruction->flow == FLOW_SYSCALL)
+        emit_register_dump(instruction->pc);
     struct exit *exit = emit_exit(kinds[instruction->flow], target_at(generator, after));
     if (instruction->flow == FLOW_SYSCALL && generator->region->checked) {
         exit->sites = (uint32_t)(uint64_t)site_new(instruction->pc, 0, 0);

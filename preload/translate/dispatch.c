@@ -176,6 +176,10 @@ const uint8_t *dispatch(struct thread *self) {
         if (is_scheduled(self))
             serial_access(self, (const struct point *)(uint64_t)exit->sites);
         return (const uint8_t *)(uint64_t)exit->host;
+    case EXIT_DEBUG:
+        if (is_scheduled(self) && !self->borrows_memory)
+            serial_pause(self, (const struct pause *)(uint64_t)exit->sites);
+        return (const uint8_t *)(uint64_t)exit->host;
     case EXIT_POLL:
     case EXIT_PAUSE:
         if (is_scheduled(self) && (exit->kind == EXIT_PAUSE || !self->cpu.patience))

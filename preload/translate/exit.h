@@ -13,6 +13,7 @@ enum exit_kind {
     EXIT_BOUND,    /* the loader has bound a function, whose address is in r11 */
     EXIT_POLL,
     EXIT_POINT, /* serial: `sites` is a struct point, and `host` is where to go on */
+    EXIT_DEBUG, /* likewise, for a struct pause */
     EXIT_SWEEP, /* likewise, for a struct sweep */
     EXIT_PAUSE,
     EXIT_STALE, /* the code has changed since it was translated */

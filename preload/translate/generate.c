@@ -1,5 +1,5 @@
 /* generate.c: emits a region, instruction by instruction, starting from its entry. */
-#include "runtime/process.h"
+#include "schedule/schedule.h"
 #include "translate/cache.h"
 #include "translate/generator.h"
 
@@ -71,6 +71,32 @@ static void emit_comparison_with_source(const struct region *region) {
     }
 }
 
+void emit_register_dump(uint64_t pc) {
+    if (!process.serial || !process.serial->debugging.is_on)
+        return;
+    for (unsigned reg = RAX; reg < NO_REG; reg++)
+        emit_memory(OP_STORE | WIDE, reg, AT_SLOT(reg));
+    emit_store_constant(0, AT_CPU(pc), (uint32_t)pc);
+    emit_store_constant(0, at_thread(offsetof(struct cpu, pc) + 4), (uint32_t)(pc >> 32));
+}
+
+static void emit_pause(struct generator *generator, unsigned when) {
+    if (!process.serial->debugging.is_on)
+        return;
+    struct pause *pause = code_data(sizeof *pause);
+    *pause = (struct pause){.when = when, .pc = generator->instruction->pc};
+    serial_add_pause(pause);
+    emit_detour(generator, &pause->is_armed, EXIT_DEBUG, pause);
+}
+
+static void emit_serial_stops(struct generator *generator) {
+    bool may_wait = generator->instruction->operand_count > 0;
+    emit_pause(generator, may_wait ? ON_ARRIVAL : ON_ARRIVAL | ON_EXECUTION);
+    emit_points(generator);
+    if (may_wait)
+        emit_pause(generator, ON_EXECUTION);
+}
+
 void emit_instruction(struct generator *generator, const struct instruction *instruction) {
     generator->instruction = instruction;
     generator->borrowed = 0;
@@ -78,7 +104,7 @@ void emit_instruction(struct generator *generator, const struct instruction *ins
     if (instruction->polls)
         emit_poll(generator);
     if (process.serial)
-        emit_points(generator);
+        emit_serial_stops(generator);
     registers_restore(generator, instruction->reads);
     if (instruction->flow == FLOW_NEXT)
         emit_checked_instruction(generator);

@@ -33,6 +33,8 @@ void generate_region(const struct region *region);
 /* The instruction that is emitted next may fault, as the program's at `pc`. */
 void mark_fault(const struct generator *generator, uint64_t pc);
 void emit_original(struct generator *generator);
+/* Under a debugger, before a way into the runtime that may wait for a step. Nothing is spilled. */
+void emit_register_dump(uint64_t pc);
 /* With its checks, but not its label. */
 void emit_instruction(struct generator *generator, const struct instruction *instruction);
 

@@ -184,6 +184,7 @@ void hooks_emit(struct resolution resolution) {
     site_init(&site->read, resolution.target.pc, 0, 0);
     site_init(&site->write, resolution.target.pc, 0, ACCESS_WRITE);
     site->hook = resolution.hook;
+    emit_register_dump(resolution.target.pc);
     emit_thunk(thunk_hook, NO_REG, site);
     emit_link(ALWAYS, (struct target){resolution.target.pc, resolution.hook->mode});
 }

@@ -41,6 +41,7 @@ static struct session *open_session(struct replay *replay, bool is_shown, GError
     if (!is_shown && !replay->running.input && !(replay->running.input = serial_read_input(error)))
         return NULL;
     replay->running.captures_output = !is_shown;
+    replay->running.for_debugging = is_shown && replay->options->gdb;
     return launch_session(replay->options->program, replay->running, error);
 }
 
@@ -153,12 +154,6 @@ static bool find_parts(struct replay *replay, GError **error) {
     return replay->watched;
 }
 
-/* The last moment at which every thread still stands. */
-static uint64_t steps_before_end(const struct schedule *schedule) {
-    uint64_t steps = schedule_step_count(schedule);
-    return steps - (steps > 0 && schedule->outcome.end <= SCHEDULE_SIGNAL);
-}
-
 /* In slices, so that a request to stop is heard. */
 static const struct stop *advance(const struct replay *replay, struct follower *follower,
                                   uint64_t steps, GError **error) {
@@ -186,10 +181,11 @@ static const struct stop *advance_to_part(const struct replay *replay, struct fo
     return NULL;
 }
 
-static bool debug(struct replay *replay, struct follower *follower, int *status, GError **error) {
+static bool debug(struct replay *replay, struct session *session, struct follower *follower,
+                  int *status, GError **error) {
     const struct options *options = replay->options;
     const struct landmark *landmark = &replay->landmark;
-    uint64_t last = steps_before_end(replay->schedule);
+    uint64_t last = debugger_last_stop(replay->schedule);
     bool opens_run = replay->watched && !options->step->value;
     uint64_t before = opens_run ? 0 : options->step->active ? options->step->value - 1 : last;
     if (before > last)
@@ -217,8 +213,10 @@ static bool debug(struct replay *replay, struct follower *follower, int *status,
             follower_part(follower), where);
     else
         say("stopped before step %" PRIu64 ": %s", follower_steps(follower) + 1, where);
-    say("gdb can look but not run on; to go further, replay with a later --step");
-    return debugger_run(stop, focus, (char **)options->gdb_arguments->pdata, status, error);
+    follower_watch(follower, NULL);
+    struct debugger_options debugging = {focus, (char **)options->gdb_arguments->pdata,
+                                         replay->running.interrupted};
+    return debugger_run(session, follower, replay->schedule, debugging, status, error);
 }
 
 static bool report(struct replay *replay, struct follower *follower, int *status, GError **error) {
@@ -249,7 +247,8 @@ static bool show(struct replay *replay, int *status, GError **error) {
     if (!session)
         return false;
     struct follower *follower = follower_new(session, replay->schedule, replay->patience_ms);
-    bool shown = (replay->options->gdb ? debug : report)(replay, follower, status, error);
+    bool shown = replay->options->gdb ? debug(replay, session, follower, status, error)
+                                      : report(replay, follower, status, error);
     follower_free(follower);
     session_close(session);
     return shown;

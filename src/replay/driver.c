@@ -173,11 +173,15 @@ bool driver_await_outside(struct driver *driver, unsigned milliseconds, GError *
     return arrive(driver, session_await_outside(driver->session, NULL, milliseconds, error));
 }
 
+bool driver_grants_budgets(const struct driver *driver) {
+    return !driver->asks_always && driver->turns >= TURNS_SEEN;
+}
+
 static uint64_t budget_of(const struct driver *driver) {
     uint64_t steps = driver->stop->steps, most = driver->quantum;
     if (steps < driver->everywhere_until)
         most = MIN(most, driver->everywhere_until - steps);
-    return driver->asks_always || driver->turns < TURNS_SEEN ? 0 : most - 1;
+    return driver_grants_budgets(driver) ? most - 1 : 0;
 }
 
 static bool grant(struct driver *driver, struct offer offer, GError **error) {
@@ -190,6 +194,7 @@ static bool grant(struct driver *driver, struct offer offer, GError **error) {
     driver->taken = *thread;
     driver->taken_wake = offer.wake;
     struct grant grant = {thread, offer.wake, offer.choice, budget};
+    session_allow_locking(driver->session, offer.locking_budget);
     if (!arrive(driver, session_grant(driver->session, grant, error)))
         return false;
     uint64_t taken = CLAMP(driver->stop->steps - before, 1, budget + 1);

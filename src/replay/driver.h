@@ -13,8 +13,9 @@ struct offer {
     const struct standing *thread;
     enum wake wake;
     uint32_t choice;
-    uint64_t rank;  /* a calm driver prefers the lowest */
-    bool is_urgent; /* a timeout that need not wait until it is due */
+    uint64_t rank;           /* a calm driver prefers the lowest */
+    bool is_urgent;          /* a timeout that need not wait until it is due */
+    uint32_t locking_budget; /* the locks and unlocks after it that need no offer */
 };
 
 struct driver {
@@ -55,6 +56,9 @@ void driver_stir(struct driver *driver, unsigned unrest, uint64_t seed);
  * Returns whether any is new. */
 bool driver_learn(struct driver *driver, const struct analysis *analysis);
 bool driver_add_site(struct driver *driver, uint64_t site);
+
+/* Whether threads are by now let take further steps unasked. */
+bool driver_grants_budgets(const struct driver *driver);
 
 /* Offers the thread's step in the usual way, if it can be taken. */
 void driver_offer_usual(struct driver *driver, const struct standing *thread, uint64_t rank);

@@ -169,17 +169,36 @@ static bool is_about_to(const struct guide *guide, const struct standing *thread
            (!is_comparable || act->site == thread->site);
 }
 
+/* How many of the plain locks and unlocks that follow an act wait for no other thread. */
+static uint32_t count_free_locking(const struct guide *guide, const struct act *act) {
+    enum { LOOKAHEAD = 1024 };
+    if ((act->kind != STEP_LOCK && act->kind != STEP_UNLOCK) || act->retakes)
+        return 0;
+    uint32_t count = 0;
+    while (count < LOOKAHEAD && (act = script_act(guide->script, act->next)) &&
+           (act->kind == STEP_LOCK || act->kind == STEP_UNLOCK) && !act->error &&
+           !act->is_unfinished &&
+           (guide->done[act->after] || script_act(guide->script, act->after)->role == act->role))
+        count++;
+    return count;
+}
+
 /* Returns whether the script lets the thread go on. */
 static bool offer_act(struct guide *guide, struct driver *driver, const struct standing *thread,
                       uint32_t number) {
     const struct act *act = script_act(guide->script, number);
     if (act && !is_about_to(guide, thread, act))
         lose(guide, thread->id, NULL);
-    if (!act || !guide->done[act->after] || (act->retakes && !guide->done[act->partner]))
+    else if (act && act->is_unfinished)
+        complete_act(guide, actor_of(guide, thread->id));
+    if (!act || act->is_unfinished || !guide->done[act->after] ||
+        (act->retakes && !guide->done[act->partner]))
         return false;
     struct offer offer = {thread, wake_for(thread, act), .rank = number, .is_urgent = true};
     if (thread->kind == STEP_SIGNAL && thread->choices > 1)
         offer.choice = choose_waiter(guide, driver->stop, thread);
+    if (driver_grants_budgets(driver) && thread == driver->stop->last)
+        offer.locking_budget = count_free_locking(guide, act);
     if (offer.wake)
         driver_offer(driver, offer);
     return true;

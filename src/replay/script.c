@@ -15,6 +15,7 @@ enum { ACTS_MAX = 1 << 26, MODULES_MAX = 4096 };
 struct player {
     uint32_t role, last_act;
     bool waits, began_once;
+    struct event block; /* its latest ORDERED event, if that is an EV_BLOCK; else of kind 0 */
 };
 
 struct reading {
@@ -119,7 +120,9 @@ static void add_act(struct reading *reading, struct player *player, enum step_ki
                       .kind = kind,
                       .retakes = player->waits && kind == STEP_LOCK,
                       .follows_once = player->began_once};
-    if (event->kind == EV_GIVE_UP) {
+    if (event->kind == EV_BLOCK) {
+        act.is_unfinished = true;
+    } else if (event->kind == EV_GIVE_UP) {
         /* It is logged only after the fact, so its place on the object says nothing. */
         act.error = CLAMP(event->arg, 1, UINT8_MAX);
     } else if (kind == STEP_JOIN || kind == STEP_CANCEL) {
@@ -152,6 +155,10 @@ static void read_thread_event(struct reading *reading, const struct event *event
         event->position >=
             GPOINTER_TO_SIZE(g_hash_table_lookup(reading->limits, GUINT_TO_POINTER(event->thread))))
         return;
+    if (event->kind == EV_BLOCK)
+        player->block = *event;
+    else if (event_info(event->kind)->traits & TRAIT_ORDERED)
+        player->block.kind = 0;
     enum step_kind kind = act_of_event(event, &player->waits);
     struct act *last = act_at(reading, player->last_act);
     reading->is_too_long |= reading->script->acts->len == ACTS_MAX;
@@ -162,6 +169,17 @@ static void read_thread_event(struct reading *reading, const struct event *event
         last->partner = latest_on(reading, event->object);
     } else if (event->kind == EV_ACQUIRE && (event->flags & OBJECT_TYPE_MASK) == OBJECT_ONCE) {
         player->began_once |= g_hash_table_add(reading->onces, GSIZE_TO_POINTER(event->object));
+    }
+}
+
+static void add_unfinished_acts(struct reading *reading) {
+    const GArray *roles = reading->script->roles;
+    for (guint i = 0; i < roles->len && !reading->witness; i++) {
+        struct player *player = player_of(reading, g_array_index(roles, struct role, i).thread);
+        enum object_type type = player->block.flags & OBJECT_TYPE_MASK;
+        if (player->block.kind && !player->waits && type <= OBJECT_THREAD && type != OBJECT_ONCE &&
+            type != OBJECT_BARRIER)
+            add_act(reading, player, taking_of(type), &player->block);
     }
 }
 
@@ -233,6 +251,8 @@ struct script *script_load(const char *path, const struct witness *witness, GErr
     if (!trace_read(path, (struct event_sink){consume, &reading}, &summary, error) ||
         !check(&reading, path, error))
         g_clear_pointer(&script, script_free);
+    else
+        add_unfinished_acts(&reading);
     addresses_clear(&reading.addresses);
     return script;
 }

@@ -12,10 +12,11 @@ struct act {
     uint32_t after;   /* the one before it on its object */
     uint32_t partner; /* STEP_CREATE: the role created. A retaking: the act that it wakes after */
     uint32_t role;
-    uint8_t kind;      /* enum step_kind */
-    uint8_t error;     /* the errno with which it, or the wait that it ends, gave up */
-    bool retakes;      /* the mutex of a condition */
-    bool follows_once; /* since its last act, the thread has begun the routine of a pthread_once */
+    uint8_t kind;       /* enum step_kind */
+    uint8_t error;      /* the errno with which it, or the wait that it ends, gave up */
+    bool retakes;       /* the mutex of a condition */
+    bool is_unfinished; /* the thread was blocked in it at the end, so it only has to get there */
+    bool follows_once;  /* since its last act, the thread has begun the routine of a pthread_once */
 };
 
 /* A recorded thread. Role 0 is the main one. */

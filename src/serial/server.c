@@ -88,7 +88,9 @@ static void prepare_child(void *data) {
     server->control->server_pid = getpid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     personality(personality(0xffffffff) | ADDR_NO_RANDOMIZE);
-    if (server->leads_group)
+    if (server->control->debugging.is_on)
+        setsid(); /* unlike a group in the background, it can still read the terminal */
+    else if (server->leads_group)
         setpgid(0, 0);
 }
 
@@ -100,6 +102,7 @@ bool server_start(struct server *server, const struct session_options *options, 
                               .leads_group = options->input && options->captures_output};
     if (!create_control(server, error) || !create_streams(server, options, error))
         return false;
+    server->control->debugging.is_on = options->for_debugging;
     if (!options->unpinned)
         pin(server);
     g_auto(GStrv) environment = padded_environment(server, options);

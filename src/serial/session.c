@@ -29,6 +29,8 @@ struct session {
     struct snapshot snapshot;
     uint32_t bell; /* the doorbell when the rings were last emptied */
     struct session_tap tap;
+    session_pause_function *hear_pause;
+    void *pause_context;
     bool has_sites;
 };
 
@@ -159,9 +161,24 @@ const struct stop *session_end(struct session *session, enum run_end end, GError
 
 /* Stops. */
 
+static enum wait await_turn_through_pauses(struct session *session) {
+    struct serial *control = session->server.control;
+    for (;;) {
+        enum wait wait = await_turn(session, session->options.patience_ms, true);
+        if (wait != WAIT_DONE || control->turn != TURN_PAUSED || !session->hear_pause ||
+            !snapshot_take(&session->snapshot, control) || !session->snapshot.stop.last)
+            return wait;
+        struct session_pause pause = {control->debugging.at_breakpoint, control->debugging.changed};
+        if (!session->hear_pause(session->pause_context, &session->snapshot.stop, pause))
+            return WAIT_INTERRUPTED;
+        atomic_compare_exchange_strong(&control->turn, &(uint32_t){TURN_PAUSED}, TURN_PROGRAM);
+        futex_wake_all(&control->turn);
+    }
+}
+
 static const struct stop *await_stop(struct session *session, GError **error) {
     const struct serial *control = session->server.control;
-    switch (await_turn(session, session->options.patience_ms, true)) {
+    switch (await_turn_through_pauses(session)) {
     case WAIT_TOO_LONG:
         return session_end(session, RUN_HUNG, error);
     case WAIT_INTERRUPTED:
@@ -287,6 +304,10 @@ void session_ask_at_sync(struct session *session, bool asks) {
     session->server.control->asks_at_sync = asks;
 }
 
+void session_allow_locking(struct session *session, uint32_t budget) {
+    session->server.control->locking_budget = budget;
+}
+
 void session_raise_orders(struct session *session, const struct raised_order *orders,
                           size_t count) {
     struct serial *control = session->server.control;
@@ -298,6 +319,29 @@ void session_raise_orders(struct session *session, const struct raised_order *or
 
 void session_set_tap(struct session *session, struct session_tap tap) {
     session->tap = tap;
+}
+
+void session_hear_pauses(struct session *session, session_pause_function *hear, void *context) {
+    session->hear_pause = hear;
+    session->pause_context = context;
+}
+
+void session_set_pauses(struct session *session, const struct serial_debugging *wanted) {
+    struct serial_debugging *debugging = &session->server.control->debugging;
+    uint32_t generation = debugging->generation + 1;
+    *debugging = *wanted;
+    debugging->is_on = true;
+    debugging->generation = generation;
+}
+
+const struct stop *session_look(struct session *session) {
+    const struct stop *stop = &session->snapshot.stop;
+    for (unsigned naps = 0; !stop->ended && naps < KILL_PATIENCE_MS; naps++, g_usleep(1000)) {
+        snapshot_take(&session->snapshot, session->server.control);
+        if (stop->count == 0 || stop->threads[stop->count - 1].registers)
+            break;
+    }
+    return stop;
 }
 
 void session_want_stacks(struct session *session, bool wanted) {

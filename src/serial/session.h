@@ -31,6 +31,7 @@ struct session_options {
     GBytes *input;        /* every run reads these bytes; NULL: our own standard input */
     bool captures_output; /* else the program writes to our standard output and error */
     bool unpinned;        /* else we and the program stay on the core that we are on */
+    bool for_debugging;   /* it can pause, and the terminal's signals do not reach it */
     unsigned patience_ms; /* the real time that one step may take; 0: no limit */
     /* Once it is set, a run that keeps us waiting ends as RUN_ABANDONED. May be NULL. */
     const volatile sig_atomic_t *interrupted;
@@ -122,11 +123,24 @@ struct session_tap {
 };
 void session_set_tap(struct session *session, struct session_tap tap);
 
+/* For debugging. At a pause, `stop->last` stands between steps, within some call of the above. The
+ * run goes on if the function returns true, and is abandoned otherwise. */
+struct session_pause {
+    bool at_breakpoint;
+    uint64_t changed; /* both as in struct serial_debugging */
+};
+typedef bool session_pause_function(void *context, const struct stop *stop, struct session_pause);
+void session_hear_pauses(struct session *session, session_pause_function *hear, void *context);
+void session_set_pauses(struct session *session, const struct serial_debugging *wanted);
+/* Reads the stop again, once the newest thread has reached its start and so has registers. */
+const struct stop *session_look(struct session *session);
+
 /* These last from run to run, and may change between runs or at any stop. */
 /* False if the set cannot hold them all. */
 bool session_set_sites(struct session *session, const uint64_t *sites, size_t count);
 void session_stop_everywhere(struct session *session, bool everywhere);
-void session_ask_at_sync(struct session *session, bool asks); /* as in struct serial */
+void session_ask_at_sync(struct session *session, bool asks);         /* as in struct serial */
+void session_allow_locking(struct session *session, uint32_t budget); /* likewise */
 void session_raise_orders(struct session *session, const struct raised_order *orders, size_t count);
 void session_want_stacks(struct session *session, bool wanted);
 /* Appends the sites (uint64_t) that the process has proposed since the last call. */
