@@ -106,16 +106,34 @@ static uint32_t push_call(struct thread *self, uint32_t caller, const struct cal
     return stack_push_cached(self, caller, (uint64_t)site, site->guest_return - 1);
 }
 
-uint32_t stack_resolve_context(struct thread *self) {
+/* Gives each frame above the last one that has a context its own. Stops if `push` returns 0. */
+ALWAYS_INLINE uint32_t fill_in_contexts(struct thread *self,
+                                        uint32_t (*push)(struct thread *, uint32_t,
+                                                         const struct call_site *)) {
     struct call_frame *frame = self->cpu.top;
     while (!frame->context && frame > self->frames)
         frame--;
     uint32_t context = frame->context ? frame->context : EMPTY_STACK;
-    for (frame->context = context; frame < self->cpu.top; frame->context = context) {
+    for (frame->context = context; context && frame < self->cpu.top; frame->context = context) {
         frame++;
-        context = push_call(self, context, frame->site);
-        if (frame->tail_call)
-            context = push_call(self, context, (struct call_site *)(uint64_t)frame->tail_call);
+        context = push(self, context, frame->site);
+        if (frame->tail_call && context)
+            context = push(self, context, (struct call_site *)(uint64_t)frame->tail_call);
     }
     return context;
+}
+
+ALWAYS_INLINE uint32_t recall_call(struct thread *self, uint32_t caller,
+                                   const struct call_site *site) {
+    uint64_t key = context_key(caller, (uint64_t)site);
+    const __auto_type cached = &self->context_cache[context_slot(self, key)];
+    return cached->key == key ? cached->context : 0;
+}
+
+KEEPS_REGISTERS uint32_t stack_recall_context(void) {
+    return fill_in_contexts(thread_at_full_level(), recall_call);
+}
+
+uint32_t stack_resolve_context(struct thread *self) {
+    return fill_in_contexts(self, push_call);
 }

@@ -56,14 +56,12 @@ static inline uint32_t stack_push_cached(struct thread *self, uint32_t caller, u
     return cached->context;
 }
 
-/* The context if it is known, or one cached call away from a known one; else 0. */
-ALWAYS_INLINE uint32_t stack_context_quickly(struct thread *self) {
-    struct call_frame *frame = self->cpu.top;
-    if (LIKELY(frame->context) || frame->tail_call)
-        return frame->context;
-    uint64_t key = context_key(frame[-1].context, (uint64_t)frame->site);
-    const __auto_type cached = &self->context_cache[context_slot(self, key)];
-    return frame->context = cached->key == key ? cached->context : 0;
+/* The context, if the cache has every call that it lacks; else 0. */
+KEEPS_REGISTERS uint32_t stack_recall_context(void);
+
+ALWAYS_INLINE uint32_t stack_context_quickly(const struct thread *self) {
+    uint32_t context = self->cpu.top->context;
+    return LIKELY(context) ? context : stack_recall_context();
 }
 
 /* Full level: the calls that led to the running function. */

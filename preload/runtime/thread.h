@@ -12,7 +12,7 @@
 #include "shadow/caches.h"
 
 enum {
-    CONTEXT_CACHE_BITS = 12,
+    CONTEXT_CACHE_BITS = 15,
     SIGNAL_NESTING = 64,
     RECENT_MUTEXES = 4,
     FILTER_SHIFT = 24 /* cpu.filter is the moment, shifted by this */

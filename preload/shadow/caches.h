@@ -59,7 +59,7 @@ struct growth {
 
 static inline void growth_note_miss(struct growth *growth, uint32_t first_mask,
                                     uint32_t last_mask) {
-    if (++growth->misses > growth->mask && growth->mask < last_mask)
+    if (++growth->misses > growth->mask / 2 && growth->mask < last_mask)
         growth->mask = MAX(first_mask, 2 * growth->mask + 1);
 }
 

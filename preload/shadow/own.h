@@ -3,6 +3,7 @@
 #ifndef SHADOW_OWN_H
 #define SHADOW_OWN_H
 
+#include "shadow/habit.h"
 #include "shadow/readers.h"
 
 ALWAYS_INLINE uint64_t filter_bits_needed(struct access access) {
@@ -70,57 +71,62 @@ struct change {
 
 #define NO_CHANGE ((struct change){.from = {UINT64_MAX, UINT64_MAX}})
 
-/* How far a quick attempt goes. The less it does, the fewer registers it needs. */
-enum reach { OWN_CELLS, ANY_CELLS };
-
 ALWAYS_INLINE bool apply_memo(struct thread *self, struct cell *place, struct cell cell,
-                              unsigned relation, struct access access, enum reach reach,
-                              struct change *change) {
+                              unsigned relation, struct access access, struct change *change) {
     struct essence essence = essence_of(cell, relation, access);
     uint64_t question = question_of(essence);
     const struct memo *memo = memo_for(self, question);
     struct answer answer = memo->answer;
-    if (UNLIKELY(memo->question != question || answer.outcome >= MUST_SHARE))
-        return false;
-    if (answer.conflicts && (reach == OWN_CELLS
-                                 ? !has_met_writes(cell, access)
-                                 : !has_handed_over(self, question, cell, relation, access)))
+    if (UNLIKELY(memo->question != question || answer.outcome >= MUST_SHARE) ||
+        (answer.conflicts && !has_handed_over(self, question, cell, relation, access)))
         return false;
     answer.adds_to_filter = !!(essence.relation & FILTER_LEFT_OUT); /* often a constant */
     struct cell wanted = cell_after(self, cell, answer, access);
     if (change)
         *change = (struct change){cell, wanted};
-    return relation & CURRENT_IS_FOREIGN ? cell_replace(place, cell, wanted)
-                                         : update_own(self, place, cell, wanted, access.flags);
+    if (relation & CURRENT_IS_FOREIGN)
+        return cell_replace(place, cell, wanted);
+    if (!change && (!answer.conflicts || has_met_writes(cell, access)))
+        habit_learn(self, cell, access, answer.outcome, wanted);
+    return update_own(self, place, cell, wanted, access.flags);
 }
 
-/* Returns false, having changed no cell, if this is not the common case. `change` may be NULL. */
+/* Returns false, having changed no cell, if this is not the common case. A caller that does not
+ * want the `change` makes it a habit instead. */
 ALWAYS_INLINE bool touch_quickly(struct thread *self, uint64_t word, struct access access,
-                                 enum reach reach, struct change *change) {
+                                 struct change *change) {
     struct cell *place = cell_of(word);
     struct cell cell = cell_peek(place);
     uint64_t age = self->moment - cell_current(cell);
     unsigned relation = SITE_IS_HOT | (cell.history & CELL_FOREIGN ? OLDER_IS_FOREIGN : 0);
     if (UNLIKELY(!cell_is_plain(cell)))
-        return reach == ANY_CELLS && !(access.flags & ACCESS_WRITE) &&
-               cell_shape(cell) < SHAPE_SPLIT && reader_record_quickly(self, word, access);
+        return !(access.flags & ACCESS_WRITE) && cell_shape(cell) < SHAPE_SPLIT &&
+               reader_record_quickly(self, word, access);
     if (age == 0) {
         if (covers(self, cell, access))
             return true;
         if (may_extend(self, cell, access))
             return update_own(self, place, cell, cell_extended(cell, access), access.flags);
-        return apply_memo(self, place, cell, relation | CURRENT_IS_NOW, access, reach, change);
+        return apply_memo(self, place, cell, relation | CURRENT_IS_NOW, access, change);
     }
     if (UNLIKELY(age > self->moment - self->first_moment)) {
         if (cell.history)
-            return reach == ANY_CELLS &&
-                   apply_memo(self, place, cell, cell_relation(self, cell) | SITE_IS_HOT, access,
-                              reach, change);
+            return apply_memo(self, place, cell, cell_relation(self, cell) | SITE_IS_HOT, access,
+                              change);
         if ((uint64_t)place % PAGE_BYTES == 0 ||
             !(access.flags & ACCESS_WRITE || range_holds(self->shadow.writable, word)))
             return false;
     }
-    return apply_memo(self, place, cell, relation, access, reach, change);
+    return apply_memo(self, place, cell, relation, access, change);
+}
+
+/* The first and cheapest attempt. */
+ALWAYS_INLINE bool touch_by_habit(struct thread *self, uint64_t word, struct access access) {
+    struct cell *place = cell_of(word);
+    struct cell cell = cell_peek(place);
+    struct cell wanted;
+    return habit_recall(self, cell, access, &wanted) &&
+           update_own(self, place, cell, wanted, access.flags);
 }
 
 /* access.c: the general case. */

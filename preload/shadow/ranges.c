@@ -76,7 +76,7 @@ ALWAYS_INLINE void touch_hot_words(struct thread *self, struct words words, stru
             skip_words(&words, repeat_change(self, words, access, change));
         if (!words.count)
             break;
-        if (!touch_quickly(self, words.first, access, ANY_CELLS, &change))
+        if (!touch_quickly(self, words.first, access, &change))
             change = touch_slowly(self, words.first, access);
         skip_words(&words, 1);
     }
@@ -104,6 +104,13 @@ static void touch_words(struct thread *self, struct words words, struct site *si
                         (struct access){site, context, ALL_BYTES, flags & ACCESS_WORD});
 }
 
+static __attribute__((noinline)) void touch_part(struct thread *self, uint64_t word, struct site *site,
+                                                 uint64_t context, uint64_t bytes, uint64_t flags) {
+    struct access access = {site, context, bytes, flags};
+    if (site->exact_runs || !touch_quickly(self, word, access, NULL))
+        touch_slowly(self, word, access);
+}
+
 /* Word by word, with the parts at either end. */
 ALWAYS_INLINE void touch_bytes(struct thread *self, uint64_t address, uint64_t end,
                                struct access access) {
@@ -111,24 +118,14 @@ ALWAYS_INLINE void touch_bytes(struct thread *self, uint64_t address, uint64_t e
          address = word += WORD_BYTES) {
         access.bytes = first_bytes(address, end - address);
         if (!covers(self, cell_peek(cell_of(word)), access) &&
-            (access.site->exact_runs || !touch_quickly(self, word, access, ANY_CELLS, NULL)))
-            touch_slowly(self, word, access);
+            (access.flags != access.site->flags || !touch_by_habit(self, word, access)))
+            touch_part(self, word, access.site, access.context, access.bytes, access.flags);
     }
-}
-
-static void read_bytes(struct thread *self, uint64_t address, uint64_t end, struct site *site,
-                       uint64_t context) {
-    touch_bytes(self, address, end, (struct access){site, context, 0, 0});
 }
 
 static void touch_few(struct thread *self, uint64_t address, uint64_t end, struct site *site,
                       uint64_t context, uint64_t flags) {
-    if (flags & ACCESS_WRITE)
-        touch_bytes(self, address, end, (struct access){site, context, 0, flags | ACCESS_WRITE});
-    else if (flags)
-        touch_bytes(self, address, end, (struct access){site, context, 0, ACCESS_WORD});
-    else
-        read_bytes(self, address, end, site, context);
+    touch_bytes(self, address, end, (struct access){site, context, 0, flags});
 }
 
 static void touch_range(struct thread *self, uint64_t address, uint64_t end, struct site *site,
@@ -156,7 +153,7 @@ void shadow_access_range(struct thread *self, uint64_t address, uint64_t size, s
     uint64_t context = stack_context(self);
     site_warm(self, site, COST_OF_RUN + size / BYTES_PER_COST);
     if (size <= FEW_BYTES && !(site->flags & ACCESS_WRITE))
-        read_bytes(self, address, address + size, site, context);
+        touch_bytes(self, address, address + size, (struct access){site, context, 0, 0});
     else
         touch_range(self, address, address + size, site, context, site->flags & ~ACCESS_WORD);
 }

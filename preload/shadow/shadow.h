@@ -8,7 +8,7 @@
 /* An instruction or routine that accesses memory. */
 struct site {
     uint64_t pc;
-    uint64_t salt; /* odd, and otherwise random */
+    uint64_t salt, habit_salt; /* odd, and otherwise random */
     uint32_t id;
     uint16_t size;
     uint8_t flags;   /* enum access_flag; ACCESS_WORD holds only if the address is aligned */
@@ -48,17 +48,12 @@ struct miss {
     uint64_t unused; /* makes it too large to be passed in registers */
 };
 
-#define MISS_HANDLER __attribute__((no_caller_saved_registers)) void
-
-/* quick.c: for any access, for a scalar of each size, and for whole words. */
-MISS_HANDLER quick_load(struct miss), quick_store(struct miss);
-MISS_HANDLER quick_load_byte(struct miss), quick_store_byte(struct miss);
-MISS_HANDLER quick_load_quarter(struct miss), quick_store_quarter(struct miss);
-MISS_HANDLER quick_load_half(struct miss), quick_store_half(struct miss);
-MISS_HANDLER quick_load_word(struct miss), quick_store_word(struct miss);
-MISS_HANDLER quick_load_vector(struct miss), quick_store_vector(struct miss);
+/* quick.c: for an access of up to a word, of whole words, and of any size. */
+KEEPS_REGISTERS void quick_scalar(struct miss miss);
+KEEPS_REGISTERS void quick_vector(struct miss miss);
+KEEPS_REGISTERS void quick_any(struct miss miss);
 /* The way from those to shadow_access(). */
-MISS_HANDLER thunk_access_slowly(struct miss miss);
+KEEPS_REGISTERS void thunk_access_slowly(struct miss miss);
 void shadow_access(struct thread *self, uint64_t address, struct site *site);
 void shadow_access_range(struct thread *self, uint64_t address, uint64_t size, struct site *site);
 /* The same for a length that may be nonsense, on which the routine is about to fault. */

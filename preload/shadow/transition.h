@@ -95,17 +95,22 @@ ALWAYS_INLINE struct cell cell_extended(struct cell cell, struct access access) 
     return (struct cell){cell.state & ~(written | access.bytes), cell.history};
 }
 
-/* The cell after an access whose outcome is one of the first three. */
-ALWAYS_INLINE struct cell cell_after(const struct thread *self, struct cell cell,
-                                     struct answer answer, struct access access) {
+/* The outcome is one of the first three. */
+ALWAYS_INLINE struct cell cell_from(const struct thread *self, struct cell cell,
+                                    struct answer answer) {
     uint64_t outcome = answer.outcome;
     uint64_t older = (cell.history & -(outcome & OLDER_STAYS)) |
                      (cell.state & -(outcome / OLDER_FROM_CURRENT & 1));
-    uint64_t state = self->moment << FILTER_SHIFT | answer.uncovered;
+    return (struct cell){self->moment << FILTER_SHIFT | answer.uncovered,
+                         older >> FILTER_SHIFT << FILTER_SHIFT | answer.history};
+}
+
+ALWAYS_INLINE struct cell cell_after(const struct thread *self, struct cell cell,
+                                     struct answer answer, struct access access) {
+    struct cell after = cell_from(self, cell, answer);
     if (answer.adds_to_filter)
-        state = cell.state & (state | CELL_BULK);
-    return cell_extended(
-        (struct cell){state, older >> FILTER_SHIFT << FILTER_SHIFT | answer.history}, access);
+        after.state = cell.state & (after.state | CELL_BULK);
+    return cell_extended(after, access);
 }
 
 /* What a write of the whole word leaves, where there is nothing to hand over. */

@@ -220,15 +220,9 @@ static uint8_t *emit_slot_test(const struct operand *operand, enum reg cell, enu
 }
 
 static const void *handler_for(const struct operand *operand) {
-    bool writes = operand->flags & ACCESS_WRITE;
-    static const void *const scalars[2][SIZE_CLASSES] = {
-        {quick_load_byte, quick_load_quarter, quick_load_half, quick_load_word},
-        {quick_store_byte, quick_store_quarter, quick_store_half, quick_store_word}};
     if (operand->flags & ACCESS_WORD)
-        return scalars[writes][__builtin_ctz(operand->size)];
-    if (operand->size % WORD_BYTES == 0 && !(operand->flags & ACCESS_UPDATE))
-        return writes ? quick_store_vector : quick_load_vector;
-    return writes ? quick_store : quick_load;
+        return quick_scalar;
+    return operand->size % WORD_BYTES ? quick_any : quick_vector;
 }
 
 void emit_check(struct generator *generator, struct operand operand, uint32_t live) {
