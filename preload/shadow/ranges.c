@@ -101,7 +101,7 @@ static void touch_words(struct thread *self, struct words words, struct site *si
                         (struct access){site, context, ALL_BYTES, flags | ACCESS_WRITE});
     else
         touch_hot_words(self, words,
-                        (struct access){site, context, ALL_BYTES, flags & ACCESS_WORD});
+                        (struct access){site, context, ALL_BYTES, flags & ~ACCESS_WRITE});
 }
 
 static __attribute__((noinline)) void touch_part(struct thread *self, uint64_t word, struct site *site,
@@ -182,24 +182,27 @@ static struct range not_yet_swept(struct thread *self, struct range range, uint6
     return rest;
 }
 
-bool shadow_access_ahead(struct thread *self, uint64_t address, uint64_t count, int64_t stride,
-                         struct site *site) {
-    if (site->exact_runs || site->separate_runs || site->publishes || is_ignored(self, site))
-        return false;
+bool shadow_may_walk(const struct thread *self, const struct site *site) {
+    return !site->exact_runs && !site->separate_runs && !site->publishes && !is_ignored(self, site);
+}
+
+bool shadow_walk(struct thread *self, const struct walk *walk) {
+    struct site *site = walk->site;
     catch_up(self);
     uint64_t context = stack_context(self);
-    uint64_t size = site->size;
-    uint64_t flags = address % MIN(size, WORD_BYTES) ? site->flags & ~ACCESS_WORD : site->flags;
-    if (stride == (int64_t)size || stride == -(int64_t)size) {
-        address -= stride < 0 ? (count - 1) * size : 0;
-        struct range rest =
-            not_yet_swept(self, (struct range){address, address + count * size}, flags);
+    uint64_t stride = (uint64_t)walk->stride;
+    uint64_t flags = (walk->first | stride) & (site->size - 1U) ? site->flags & ~ACCESS_WORD : site->flags;
+    
+    if (walk->stride <= (int64_t)walk->size && walk->stride >= -(int64_t)walk->size) {
+        uint64_t last = walk->first + (walk->count - 1) * stride;
+        struct range rest = not_yet_swept(
+            self, (struct range){MIN(walk->first, last), MAX(walk->first, last) + walk->size}, flags);
         touch_range(self, rest.start, rest.end, site, context, flags);
         return true;
     }
-    if ((address | (uint64_t)stride | size) % WORD_BYTES)
+    if ((walk->first | stride | walk->size) % WORD_BYTES)
         return false;
-    for (uint64_t word = address; word < address + size; word += WORD_BYTES)
-        touch_words(self, (struct words){word, count, stride}, site, context, flags);
+    for (uint64_t word = walk->first; word < walk->first + walk->size; word += WORD_BYTES)
+        touch_words(self, (struct words){word, walk->count, walk->stride}, site, context, flags);
     return true;
 }

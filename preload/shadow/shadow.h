@@ -58,9 +58,17 @@ void shadow_access(struct thread *self, uint64_t address, struct site *site);
 void shadow_access_range(struct thread *self, uint64_t address, uint64_t size, struct site *site);
 /* The same for a length that may be nonsense, on which the routine is about to fault. */
 void shadow_access_routine(struct thread *self, uint64_t address, uint64_t size, struct site *site);
-/* A loop is about to make `count` accesses. Returns whether they are recorded now. */
-bool shadow_access_ahead(struct thread *self, uint64_t address, uint64_t count, int64_t stride,
-                         struct site *site);
+/* `count` accesses that a loop is about to make. */
+struct walk {
+    uint64_t first, size, count;
+    int64_t stride;
+    struct site *site;
+};
+
+/* Whether the site's accesses may be recorded ahead. */
+bool shadow_may_walk(const struct thread *self, const struct site *site);
+/* Returns whether it has recorded them. */
+bool shadow_walk(struct thread *self, const struct walk *walk);
 /* As a write, but not of the untouched parts of a large block. */
 void shadow_free(struct thread *self, uint64_t address, uint64_t size, struct site *site);
 /* Cells that are used densely go on huge pages, which spares faults and TLB misses. */

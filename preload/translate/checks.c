@@ -81,8 +81,7 @@ static bool emit_unfolded(struct generator *generator) {
     return true;
 }
 
-/* The opcode of a conditional move, or 0. */
-static unsigned conditional_move(const struct instruction *instruction) {
+unsigned conditional_move(const struct instruction *instruction) {
     if (instruction->modrm_offset < 2)
         return 0;
     const uint8_t *opcode = (const uint8_t *)instruction->pc + instruction->modrm_offset - 2;

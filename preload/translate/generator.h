@@ -59,6 +59,8 @@ void emit_cell_prefetch(struct generator *generator, const struct operand *opera
 
 /* checks.c */
 bool is_checked(const struct region *region, const struct instruction *instruction);
+/* The opcode of a conditional move, or 0. */
+unsigned conditional_move(const struct instruction *instruction);
 void emit_points(struct generator *generator);
 void emit_checked_instruction(struct generator *generator);
 /* For the operand of an indirect branch. */

@@ -11,14 +11,6 @@ void decoder_start(void) {
     ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MPX, ZYAN_FALSE);
 }
 
-static enum reg general_register(ZydisRegister reg) {
-    if (reg >= ZYDIS_REGISTER_RAX && reg <= ZYDIS_REGISTER_R15)
-        return reg - ZYDIS_REGISTER_RAX;
-    if (reg < ZYDIS_REGISTER_AL || reg > ZYDIS_REGISTER_R15D)
-        return NO_REG;
-    return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg) - ZYDIS_REGISTER_RAX;
-}
-
 static bool follows_request_preamble(uint64_t pc) {
     static const char rotations[] =
         "\x48\xc1\xc7\x03\x48\xc1\xc7\x0d\x48\xc1\xc7\x3d\x48\xc1\xc7\x33";
@@ -116,14 +108,7 @@ static enum access_form form_of(const ZydisDecodedInstruction *info,
 
 static void note_memory(struct instruction *instruction, const ZydisDecodedInstruction *info,
                         const ZydisDecodedOperand *operand) {
-    struct operand access = {
-        .memory = {.base = general_register(operand->mem.base),
-                   .index = general_register(operand->mem.index),
-                   .scale_log = operand->mem.scale ? (uint8_t)__builtin_ctz(operand->mem.scale) : 0,
-                   .segment = operand->mem.segment == ZYDIS_REGISTER_FS ? SEGMENT_FS : SEGMENT_NONE,
-                   .narrow = info->address_width == 32,
-                   .displacement = (int32_t)operand->mem.disp.value},
-        .size = operand->size / 8};
+    struct operand access = {.memory = memory_of(info, operand), .size = operand->size / 8};
     struct memory *memory = &access.memory;
     instruction->reads |= bit_of(memory->base) | bit_of(memory->index);
     if (operand->mem.base == ZYDIS_REGISTER_RIP) {
@@ -199,36 +184,11 @@ static void note_flags(struct instruction *instruction, const struct decoded *de
                           STATUS_FLAGS;
 }
 
-static enum reg register_operand(const struct decoded *decoded, int index) {
-    const ZydisDecodedOperand *operand = &decoded->operands[index];
-    return index < decoded->info.operand_count_visible &&
-                   operand->type == ZYDIS_OPERAND_TYPE_REGISTER
-               ? general_register(operand->reg.value)
-               : NO_REG;
-}
-
-static void note_counting(struct instruction *instruction, const struct decoded *decoded) {
-    ZydisMnemonic mnemonic = decoded->info.mnemonic;
-    const ZydisDecodedOperand *source = &decoded->operands[1];
-    bool immediate = source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
-    if (instruction->via == NO_REG || decoded->info.operand_width != 64)
-        return;
-    instruction->compared = register_operand(decoded, 1);
-    instruction->constant = immediate ? (int32_t)source->imm.value.s : 1;
-    instruction->compares =
-        mnemonic == ZYDIS_MNEMONIC_CMP && (immediate || instruction->compared != NO_REG);
-    instruction->counts =
-        mnemonic == ZYDIS_MNEMONIC_INC || mnemonic == ZYDIS_MNEMONIC_DEC ||
-        (immediate && (mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_SUB));
-    if (mnemonic == ZYDIS_MNEMONIC_SUB || mnemonic == ZYDIS_MNEMONIC_DEC)
-        instruction->constant = (int32_t) - (int64_t)instruction->constant;
-}
-
 static void note_idioms(struct instruction *instruction, const struct decoded *decoded) {
     enum reg first = register_operand(decoded, 0);
     enum reg second = register_operand(decoded, 1);
     instruction->via = first;
-    note_counting(instruction, decoded);
+    note_sum(instruction, decoded);
     switch (decoded->info.mnemonic) {
     case ZYDIS_MNEMONIC_XOR:
         if (first == second && instruction->kills & bit_of(first))

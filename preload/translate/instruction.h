@@ -53,6 +53,18 @@ struct operand {
     uint8_t flags; /* enum access_flag */
 };
 
+/* first + factor * second + constant, where NO_REG stands for 0. */
+struct sum {
+    uint8_t first, second;
+    bool narrow; /* it is cut to 32 bits */
+    int32_t factor, constant;
+};
+
+static inline struct sum sum_of_address(const struct memory *memory) {
+    return (struct sum){memory->base, memory->index, memory->narrow, 1 << memory->scale_log,
+                        memory->displacement};
+}
+
 struct instruction {
     uint64_t pc;
     uint64_t target;        /* of a direct branch, or of a rip-relative operand */
@@ -70,11 +82,10 @@ struct instruction {
     bool prefetches; /* the first operand, which does not count as an access */
     bool folds_load; /* an arithmetic instruction that also takes its source from a register */
     uint8_t via;     /* the register of an indirect branch, or the one that lea sets */
-    /* What a counted loop is made of, on 64-bit registers: `via` += `constant`, or a comparison of
-     * `via` with `compared`, which if NO_REG means `constant`. */
-    bool counts, compares;
-    uint8_t compared;
-    int32_t constant;
+    /* What a counted loop is made of: it sets `via` to `sum`, or compares the sum's first term with
+     * the rest. */
+    bool sums, compares;
+    struct sum sum;
     uint8_t operand_count;
     struct operand operands[2];
     /* Where on the stack it takes an address: base is NO_REG if it does not. */

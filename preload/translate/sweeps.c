@@ -1,208 +1,171 @@
-/* sweeps.c: loops that walk arrays. Where a loop has no branch but its last, and counts up to a
- * bound, every address that it will touch is known on entry. Recording them all in one pass is much
- * cheaper than a miss for each. If that succeeds, a copy of the loop runs that leaves out their
- * checks. An integer load keeps its check, since it may be an acquire. */
+/* sweeps.c: loops that walk arrays. Where the addresses that a loop will touch are known on entry,
+ * recording them all in one pass is much cheaper than a miss for each. If that succeeds, a copy of
+ * the loop runs that leaves out their checks. */
 #include <stdlib.h>
 
 #include "translate/generator.h"
+#include "translate/loop.h"
 
-enum { MOST_STREAMS = 24, FEWEST_TRIPS = 24, MOST_TRIPS = 1 << 24, PATIENCE = 32, IF_BELOW = 2 };
+enum { FEWEST_TRIPS = 24, PATIENCE = 32 };
 
 struct stream {
-    struct operand operand; /* as on entry to the loop */
-    int32_t stride;
     struct site *site;
-    struct site *joined; /* stands for several streams that lie side by side, or NULL */
+    struct site *joined; /* stands for this one and others that lie beside it */
+    uint8_t step;
+    bool in_thread_storage;
     bool keeps_check;
 };
 
 struct sweep {
-    uint32_t enabled;       /* counts down while the loop turns out short */
-    uint8_t counter, bound; /* enum reg; the bound is `limit` if NO_REG */
-    int32_t step, limit;
-    int32_t lead;        /* what the first trip has added to the counter when it is compared */
-    const uint8_t *copy; /* NULL if there is none */
-    /* While the loop is emitted. */
-    const struct instruction *head, *end;
-    bool copying;
+    uint32_t enabled; /* counts down while the loop turns out short */
     unsigned count;
-    struct stream streams[MOST_STREAMS];
+    struct loop loop;
+    const uint8_t *copy; /* NULL if there is none */
+    struct stream streams[];
 };
 
-/* What the instructions before `end` add to the register. False if they change it otherwise. */
-static bool added_to(unsigned reg, const struct instruction *head, const struct instruction *end,
-                     int64_t *sum) {
-    *sum = 0;
-    for (; head < end; head++) {
-        if (!(head->changes & bit_of(reg)))
-            continue;
-        if (!head->counts)
-            return false;
-        *sum += head->constant;
-    }
-    return *sum == (int16_t)*sum;
+/* The loop that is being emitted. */
+static struct {
+    const struct instruction *head, *end;
+    bool copying;
+    uint8_t address_steps[REGION_LIMIT];
+} current;
+
+static uint8_t address_step(const struct instruction *at) {
+    uint16_t size = at->operands[0].size;
+    return at < current.end && !(size & (size - 1)) && !conditional_move(at) ? current.address_steps[at - current.head]
+                                                    : NO_STEP;
 }
 
-static bool find_counter(struct sweep *sweep) {
-    const struct instruction *test = sweep->end;
-    while (test > sweep->head && !(test->kills & STATUS_FLAGS))
-        test--;
-    int64_t steps[2];
-    int64_t lead;
-    uint8_t registers[] = {test->via, test->compares ? test->compared : NO_REG};
-    if (!(test->compares || test->counts) ||
-        !added_to(registers[0], sweep->head, sweep->end, &steps[0]) ||
-        !added_to(registers[1], sweep->head, sweep->end, &steps[1]) || !steps[0] == !steps[1])
-        return false;
-    bool swapped = !steps[0];
-    added_to(registers[swapped], sweep->head, test + 1, &lead);
-    sweep->counter = registers[swapped];
-    sweep->bound = registers[!swapped];
-    sweep->step = (int32_t)steps[swapped];
-    sweep->lead = (int32_t)lead;
-    sweep->limit = test->compares ? test->constant : 0;
-    return sweep->end->condition == IF_NOT_EQUAL ||
-           (sweep->end->condition == IF_BELOW && test->compares && !swapped && sweep->step > 0);
-}
-
-/* Whether the instruction's addresses are known on entry. */
-static bool find_stream(const struct sweep *sweep, const struct instruction *at,
-                        struct stream *stream) {
-    const struct operand *operand = &at->operands[0];
-    const struct memory *memory = &operand->memory;
-    int64_t base, index, base_so_far, index_so_far;
-    if (at->operand_count != 1 || memory->narrow || operand->size & (operand->size - 1) ||
-        !added_to(memory->base, sweep->head, sweep->end, &base) ||
-        !added_to(memory->index, sweep->head, sweep->end, &index) ||
-        !added_to(memory->base, sweep->head, at, &base_so_far) ||
-        !added_to(memory->index, sweep->head, at, &index_so_far))
-        return false;
-    *stream =
-        (struct stream){*operand, (int32_t)(base + index * (1 << memory->scale_log)),
-                        .keeps_check = operand->flags == ACCESS_WORD && !at->uses_vector_register};
-    stream->operand.memory.displacement +=
-        (int32_t)(base_so_far + index_so_far * (1 << memory->scale_log));
-    return stream->stride != 0;
+/* An integer load may be an acquire, which must be checked after it. */
+static bool keeps_check(const struct instruction *at) {
+    return at->operands[0].flags == ACCESS_WORD && !at->uses_vector_register;
 }
 
 /* Any other store might publish, and what follows it must then be recorded again. */
-static bool is_worth_a_copy(const struct generator *generator, const struct sweep *sweep) {
-    unsigned streams = 0;
+static bool is_worth_a_copy(const struct region *region) {
     bool saves = false;
-    for (const struct instruction *at = sweep->head; at < sweep->end; at++) {
-        struct stream stream;
-        if (!is_checked(generator->region, at))
+    for (const struct instruction *at = current.head; at < current.end; at++) {
+        if (!is_checked(region, at))
             continue;
-        if (find_stream(sweep, at, &stream)) {
-            streams++;
-            saves |= !stream.keeps_check;
-        } else if (at->operand_count > 1 || at->operands[0].flags & ACCESS_WRITE) {
+        if (address_step(at) != NO_STEP)
+            saves |= !keeps_check(at);
+        else if (at->operand_count > 1 || at->operands[0].flags & ACCESS_WRITE)
             return false;
-        }
     }
-    return saves && streams <= MOST_STREAMS && sweep->end->next >= 0;
+    return saves && current.end->next >= 0;
 }
 
-static void emit_copy(struct generator *generator, struct sweep *sweep) {
+static void emit_copy(struct generator *generator) {
     const struct instruction *all = generator->region->instructions;
-    int head = (int)(sweep->head - all);
+    int head = (int)(current.head - all);
     uint16_t on_entry = generator->spilled;
     uint8_t *past = emit_jump(ALWAYS, NULL);
-    sweep->copy = code_here();
-    sweep->copying = true;
+    generator->sweep->copy = code_here();
+    current.copying = true;
     registers_conform(generator, head);
     generator->spilled = registers_at_label(generator, head);
     const uint8_t *top = code_here();
-    for (const struct instruction *at = sweep->head; at < sweep->end; at++)
+    for (const struct instruction *at = current.head; at < current.end; at++)
         emit_instruction(generator, at);
-    generator->instruction = sweep->end;
-    generator->spilled &= (uint16_t)sweep->end->live_in;
+    generator->instruction = current.end;
+    generator->spilled &= (uint16_t)current.end->live_in;
     registers_conform(generator, head);
-    emit_jump(sweep->end->condition, top);
-    emit_edge(generator, ALWAYS, sweep->end->next, 0);
+    emit_jump(current.end->condition, top);
+    emit_edge(generator, ALWAYS, current.end->next, 0);
     code_link(past, code_here());
-    sweep->copying = false;
-    generator->instruction = sweep->head;
+    current.copying = false;
+    generator->instruction = current.head;
     generator->spilled = on_entry;
     generator->borrowed = 0;
 }
 
 void emit_sweep(struct generator *generator) {
-    const struct instruction *head = generator->instruction;
-    struct sweep sweep = {
-        .enabled = PATIENCE, .head = head, .end = &generator->region->instructions[head->loop_end]};
-    bool accesses = false;
-    for (const struct instruction *at = head; at < sweep.end; at++) {
+    current.head = generator->instruction;
+    current.end = &generator->region->instructions[current.head->loop_end];
+    size_t accesses = 0;
+    for (const struct instruction *at = current.head; at < current.end; at++) {
         if (at->flow != FLOW_NEXT || at->form != FORM_PLAIN || at[1].is_label)
             return;
-        accesses |= at->operand_count;
+        accesses += is_checked(generator->region, at);
     }
-    if (!accesses || sweep.end->flow != FLOW_BRANCH || !find_counter(&sweep))
+    struct loop loop;
+    if (!accesses || current.end->flow != FLOW_BRANCH ||
+        !loop_plan(&loop, current.head, current.end, current.address_steps))
         return;
-    generator->sweep = memcpy(code_data(sizeof sweep), &sweep, sizeof sweep);
-    emit_detour(generator, &generator->sweep->enabled, EXIT_SWEEP, generator->sweep);
-    if (is_worth_a_copy(generator, &sweep))
-        emit_copy(generator, generator->sweep);
+    struct sweep *sweep = code_data(sizeof *sweep + accesses * sizeof *sweep->streams);
+    *sweep = (struct sweep){.enabled = PATIENCE, .loop = loop};
+    generator->sweep = sweep;
+    emit_detour(generator, &sweep->enabled, EXIT_SWEEP, sweep);
+    if (is_worth_a_copy(generator->region))
+        emit_copy(generator);
 }
 
 bool sweep_replaces_check(const struct generator *generator) {
-    struct stream stream;
-    return generator->sweep && generator->sweep->copying &&
-           find_stream(generator->sweep, generator->instruction, &stream) && !stream.keeps_check;
-}
-
-/* An unrolled loop walks one array with several vector instructions. */
-static bool join(struct stream *known, const struct stream *added) {
-    struct memory *first = &known->operand.memory;
-    const struct memory *second = &added->operand.memory;
-    int32_t size = known->joined ? known->joined->size : known->operand.size;
-    int32_t distance = second->displacement - first->displacement;
-    if (added->operand.size <= WORD_BYTES || known->operand.size != added->operand.size ||
-        known->operand.flags != added->operand.flags || first->base != second->base ||
-        first->index != second->index || first->scale_log != second->scale_log ||
-        first->segment != second->segment || size + added->operand.size > abs(known->stride) ||
-        (distance != size && distance != -added->operand.size))
-        return false;
-    if (!known->joined) {
-        known->joined = site_new(known->site->pc, 0, known->site->flags | ACCESS_NEARBY);
-        known->joined->exact_runs = 0;
-    }
-    known->joined->size = (uint16_t)(size + added->operand.size);
-    first->displacement = MIN(first->displacement, second->displacement);
-    return true;
+    return current.copying && address_step(generator->instruction) != NO_STEP &&
+           !keeps_check(generator->instruction);
 }
 
 void sweep_note_site(struct generator *generator, struct site *site) {
+    const struct instruction *at = generator->instruction;
     struct sweep *sweep = generator->sweep;
-    struct stream stream;
-    if (!sweep || sweep->copying || generator->instruction > sweep->end ||
-        sweep->count == MOST_STREAMS || !find_stream(sweep, generator->instruction, &stream))
+    if (!sweep || current.copying || address_step(at) == NO_STEP)
         return;
-    stream.site = site;
-    for (unsigned i = 0; i < sweep->count; i++)
-        if (join(&sweep->streams[i], &stream))
-            return;
-    sweep->streams[sweep->count++] = stream;
+    struct site *joined = site_new(site->pc, site->size, site->flags | ACCESS_NEARBY);
+    joined->exact_runs = joined->separate_runs = 0;
+    sweep->streams[sweep->count++] = (struct stream){
+        site, joined, address_step(at), at->operands[0].memory.segment, keeps_check(at)};
+}
+
+/* An unrolled loop walks one array with several instructions. */
+static bool join(struct walk *known, const struct walk *added) {
+    if (known->stride != added->stride || known->site->size != added->site->size ||
+        (known->site->flags ^ added->site->flags) & ~ACCESS_NEARBY ||
+        known->size + added->size > (uint64_t)labs(known->stride) ||
+        (added->first != known->first + known->size && known->first != added->first + added->size))
+        return false;
+    known->first = MIN(known->first, added->first);
+    known->size += added->size;
+    return true;
+}
+
+/* Returns whether every access that the copy leaves unchecked is recorded. */
+static bool record_streams(struct thread *self, const struct sweep *sweep,
+                           const struct progression *values, uint64_t trips) {
+    struct walk walks[MOST_STEPS];
+    const struct stream *leaders[MOST_STEPS];
+    unsigned count = 0;
+    bool all = true;
+    for (const struct stream *stream = sweep->streams; stream < sweep->streams + sweep->count;
+         stream++) {
+        struct progression address = values[stream->step];
+        struct walk walk = {address.first + (stream->in_thread_storage ? self->cpu.fs_base : 0),
+                            stream->site->size, address.stride ? trips : 1, address.stride,
+                            stream->site};
+        if (!shadow_may_walk(self, stream->site) || (stream->keeps_check && !address.stride)) {
+            all &= stream->keeps_check;
+            continue;
+        }
+        unsigned i = 0;
+        while (i < count &&
+               (leaders[i]->keeps_check != stream->keeps_check || !join(&walks[i], &walk)))
+            i++;
+        if (i < count)
+            walks[i].site = leaders[i]->joined;
+        else
+            leaders[count] = stream, walks[count++] = walk;
+    }
+    for (unsigned i = 0; i < count; i++)
+        all &= shadow_walk(self, &walks[i]) || leaders[i]->keeps_check;
+    return all;
 }
 
 const uint8_t *sweep_run(struct thread *self, struct sweep *sweep) {
-    const uint64_t *registers = self->cpu.registers;
-    uint64_t bound = sweep->bound == NO_REG ? (uint64_t)sweep->limit : registers[sweep->bound];
-    int64_t distance = (int64_t)(bound - registers[sweep->counter] - (uint64_t)sweep->lead);
-    int64_t trips = distance > INT32_MIN && distance < INT32_MAX ? distance / sweep->step + 1 : 0;
-    bool worthwhile = sweep->count && trips >= FEWEST_TRIPS && trips <= MOST_TRIPS;
+    struct progression values[MOST_STEPS];
+    uint64_t trips = loop_predict(&sweep->loop, self->cpu.registers, values);
+    bool worthwhile = sweep->count && trips >= FEWEST_TRIPS;
     uint32_t enabled = sweep->enabled;
     if (enabled != PATIENCE || !worthwhile)
         sweep->enabled = worthwhile ? PATIENCE : enabled - (enabled > 0);
-    /* Else the number of trips is only a lower bound. */
-    bool replaced = worthwhile && distance % sweep->step == 0;
-    for (unsigned i = 0; worthwhile && i < sweep->count; i++) {
-        const struct stream *stream = &sweep->streams[i];
-        struct site *site =
-            stream->joined && !stream->site->exact_runs ? stream->joined : stream->site;
-        replaced &= shadow_access_ahead(self, operand_address(&self->cpu, &stream->operand),
-                                        (uint64_t)trips, stream->stride, site) ||
-                    stream->keeps_check;
-    }
-    return replaced ? sweep->copy : NULL;
+    return worthwhile && record_streams(self, sweep, values, trips) ? sweep->copy : NULL;
 }
