@@ -31,9 +31,9 @@ struct change touch(struct thread *self, uint64_t word, const struct access *acc
         if (may_extend(self, cell, *access) &&
             update_own(self, place, cell, cell_extended(cell, *access), access->flags))
             return NO_CHANGE;
-        unsigned relation = cell_relation(self, cell) | heat_of(access->site);
-        struct essence essence = essence_of(cell, relation, *access);
-        struct answer answer = answer_to(self, essence);
+        struct essence essence;
+        struct answer answer = cell_transition(self, cell, *access, &essence);
+        unsigned relation = (unsigned)essence.relation;
         struct cell wanted = cell_after(self, cell, answer, *access);
         if (LIKELY(answer.outcome < MUST_SHARE && cell_replace(place, cell, wanted))) {
             uint64_t question = question_of(essence);

@@ -70,7 +70,7 @@ struct cell shared_write(struct thread *self, uint64_t word, const struct access
         cell = (struct cell){0};
     }
     if (!cell_split(cell)) {
-        struct answer answer = cell_transition(self, cell, *access);
+        struct answer answer = cell_transition(self, cell, *access, &(struct essence){0});
         if (answer.outcome != MUST_SPLIT) {
             cell = cell_after(self, cell, answer, *access);
             cell.history |= shared ? CELL_SHARED : 0;
@@ -90,7 +90,7 @@ struct cell shared_read(struct thread *self, uint64_t word, const struct access 
                         struct cell cell) {
     hand_over_cell(self, word, access, cell);
     if (cell_is_plain(cell)) {
-        struct answer answer = cell_transition(self, cell, *access);
+        struct answer answer = cell_transition(self, cell, *access, &(struct essence){0});
         if (answer.outcome < MUST_SHARE)
             return cell_after(self, cell, answer, *access);
         cell = answer.outcome == MUST_SPLIT ? shared_split(word, cell) : share(word, cell);

@@ -189,6 +189,22 @@ static uint32_t foreign_bits(const struct draft *draft, unsigned relation, struc
     return bits;
 }
 
+/* Rough records would make threads that divide a word between them meet, or lose one of them. */
+static bool is_divided(const struct draft *draft, const struct essence *essence) {
+    unsigned relation = (unsigned)essence->relation;
+    if (essence->access.flags & ACCESS_WRITE && essence->access.bytes == ALL_BYTES &&
+        !(relation & BYTES_LEFT_OUT))
+        return false;
+    bool divided = relation & CURRENT_IS_FOREIGN &&
+                   ((uint8_t)essence->filter == MIXED_BYTES ||
+                    (uint8_t)(essence->filter >> CELL_UNWRITTEN_SHIFT) == MIXED_BYTES);
+    for (unsigned i = 0; i < draft->count; i++) {
+        const struct shape_entry *entry = &draft->entries[i];
+        divided |= is_foreign(entry, relation) && entry->bytes != whole_halves(entry->bytes);
+    }
+    return divided;
+}
+
 static struct answer work_out(struct thread *self, const struct essence *essence) {
     unsigned relation = (unsigned)essence->relation;
     struct access access = essence->access;
@@ -197,6 +213,8 @@ static struct answer work_out(struct thread *self, const struct essence *essence
     absorbed.count = 0;
     (relation & SITE_IS_HOT && !(relation & CURRENT_IS_NOW) ? unfold_roughly : shape_unfold)(
         &draft, (uint32_t)essence->shape, (uint32_t)essence->filter);
+    if (relation & SITE_IS_HOT && is_divided(&draft, essence))
+        return (struct answer){.outcome = MUST_BE_EXACT};
     struct answer answer = {.conflicts = has_conflict(&draft, relation, access),
                             .adds_to_filter = !!(relation & FILTER_LEFT_OUT)};
     bool in_turns = is_read_in_turns(&draft, relation, access);

@@ -84,10 +84,15 @@ ALWAYS_INLINE struct essence essence_of(struct cell cell, unsigned relation, str
     return (struct essence){cell_shape(cell), filter, relation, access};
 }
 
+/* Also tells what the question was. */
 ALWAYS_INLINE struct answer cell_transition(struct thread *self, struct cell cell,
-                                            struct access access) {
-    return answer_to(self,
-                     essence_of(cell, cell_relation(self, cell) | heat_of(access.site), access));
+                                            struct access access, struct essence *essence) {
+    for (unsigned heat = heat_of(access.site);; heat = 0) {
+        *essence = essence_of(cell, cell_relation(self, cell) | heat, access);
+        struct answer answer = answer_to(self, *essence);
+        if (LIKELY(answer.outcome != MUST_BE_EXACT))
+            return answer;
+    }
 }
 
 ALWAYS_INLINE struct cell cell_extended(struct cell cell, struct access access) {
