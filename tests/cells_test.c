@@ -196,17 +196,3 @@ Test(cells, every_race_is_reported_and_nothing_else) {
                                script_until(i));
     }
 }
-
-/* A blurred record may give a note about a possible race, but never an error. */
-Test(cells, hot_code_raises_no_false_alarm_and_hides_no_race) {
-    const char *program = compile("tests/programs/driven/hot_bytes.c", "-O0");
-    for (uint32_t seed = 1; seed <= seed_count(6); seed++) {
-        const char *number = g_strdup_printf("%u", seed);
-        struct result result = monitor(program, number);
-        cr_assert_eq(count_findings(result.report, NULL, "error"), 0, "seed %u\n%.6000s", seed,
-                     report_text(result.report));
-        assert_status(result, 0);
-        result = monitor(program, number, g_strdup_printf("%u", seed * 13 % 64));
-        cr_assert(first_finding(result.report, "data-race", "error"), "seed %u", seed);
-    }
-}

@@ -34,8 +34,9 @@
     static struct wrapper wrapper_##id \
         __attribute__((section("unravel_wrappers"), used)) = {.name = (symbol), __VA_ARGS__}
 
-/* At the sync level. */
 void mutexes_start(void);
+
+/* At the sync level. */
 void watch_for_forks(void);
 struct thread *adopt_thread(void);
 void watch_for_thread_end(struct thread *self);

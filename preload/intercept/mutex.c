@@ -37,7 +37,7 @@ ALWAYS_INLINE int lock(pthread_mutex_t *mutex, struct deadline deadline, bool wa
                   MISUSE_DESTROYED);
     if (UNLIKELY(!self || mutex->__data.__kind == KIND_DESTROYED))
         return waits ? await(mutex, deadline) : attempt(mutex);
-    self->recent_mutexes[self->mutexes_tried++ % RECENT_MUTEXES] = (uint64_t)mutex;
+    note_recent_mutex(self, mutex);
     return acquire(self, mutex, mutex_flags(mutex), deadline,
                    (struct acquisition){attempt, waits ? await : NULL, EV_LOCK, mark});
 }
@@ -100,7 +100,8 @@ static int release(pthread_mutex_t *mutex) {
 
 void mutexes_start(void) {
     const struct module *libc = module_at((uint64_t)gnu_get_libc_version);
-    process.has_plain_mutexes = module_at((uint64_t)REAL(pthread_mutex_lock)) == libc &&
+    process.has_plain_mutexes = !process.serial &&
+                                module_at((uint64_t)REAL(pthread_mutex_lock)) == libc &&
                                 module_at((uint64_t)REAL(pthread_mutex_trylock)) == libc &&
                                 module_at((uint64_t)REAL(pthread_mutex_unlock)) == libc;
 }

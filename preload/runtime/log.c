@@ -119,7 +119,7 @@ ALWAYS_INLINE void publish(struct producer *producer, uint32_t slots) {
     enum { AHEAD = 16 };
     producer->head += slots;
     /* The collector read these lines last, and the next locked instruction would wait for them. */
-    __asm__("prefetchw %0" : : "m"(producer->slots[(producer->head + AHEAD) % RING_SLOTS]));
+    prefetch_for_writing(&producer->slots[(producer->head + AHEAD) % RING_SLOTS]);
     if (LIKELY(producer->ring))
         ring_publish(producer->ring, producer->head);
 }

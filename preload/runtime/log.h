@@ -18,7 +18,7 @@ static inline _Atomic uint32_t *log_ticket_counter(uint64_t object) {
 
 /* A lock and its counter both lie in the cache of the last holder, so they are fetched together. */
 static inline void log_expect(const void *object) {
-    __asm__("prefetchw %0" : : "m"(*log_ticket_counter((uint64_t)object)));
+    prefetch_for_writing(log_ticket_counter((uint64_t)object));
 }
 
 void log_open(struct producer *producer, uint32_t thread);

@@ -14,7 +14,7 @@ struct process {
     uint32_t ring_count; /* how many of the channel's rings are mapped */
     bool threaded;       /* it has had a second thread */
     bool uses_libc_allocator;
-    bool has_plain_mutexes; /* sync level, and no library after us replaces libc's mutexes */
+    bool has_plain_mutexes; /* no scheduler, and no library after us replaces libc's mutexes */
     struct serial *serial;  /* NULL unless a controller runs its threads one at a time */
 };
 

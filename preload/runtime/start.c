@@ -44,8 +44,8 @@ bool monitor_start(int argc, char **argv, char **environment) {
         serial_start(self, environment);
     } else {
         thread_at_sync_level = self;
-        mutexes_start();
         watch_for_forks();
     }
+    mutexes_start();
     return level == LEVEL_FULL;
 }

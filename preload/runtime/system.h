@@ -42,6 +42,10 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t value) {
     return hash ^ (hash >> 32);
 }
 
+static inline void prefetch_for_writing(const void *address) {
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
+}
+
 /* Returns -errno on failure. */
 static inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
     register long r10 __asm__("r10") = d;

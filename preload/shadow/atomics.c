@@ -32,6 +32,7 @@ static void log_atomic(struct thread *self, uint64_t word, uint8_t bytes, uint8_
     if (up_to_date || order & ATOMIC_ACQUIRES) {
         known->word = field;
         known->version = releases;
+        known->split = split;
     }
 }
 
@@ -83,6 +84,13 @@ void shadow_atomic_begin(struct thread *self, uint64_t address, struct site *sit
     (void)site;
     if (UNLIKELY(self->borrows_memory))
         return;
+    /* All of these lie in the cache of the last thread to come, so they are fetched together. */
+    prefetch_for_writing(cell_of(address));
+    prefetch_for_writing((const void *)address);
+    log_expect((const void *)address);
+    __auto_type known = &self->shadow.acquired[hash_bits(address, ACQUIRED_BITS)];
+    if (known->word == address)
+        prefetch_for_writing(known->split);
     struct cell cell = cell_lock(cell_of(address));
     self->shadow.held = cell_of(address);
     self->shadow.held_address = address;

@@ -5,7 +5,7 @@
 #include "runtime/modules.h"
 
 enum { MEMO_BITS = 16, LOGGED_BITS = 9, READER_PAGE_BITS = 10, ACQUIRED_BITS = 5 };
-enum { SWEPT_KEPT = 8 };
+enum { SWEPT_KEPT = 8, SECTIONS_KEPT = 32, LINES_PER_SECTION = 2 };
 
 /* What an access makes of a cell. */
 struct answer {
@@ -36,12 +36,17 @@ struct shadow_thread {
     uint64_t held_state, held_history;
     struct {
         uint64_t word, version;
+        const struct split *split; /* only ever prefetched */
     } acquired[1 << ACQUIRED_BITS];
     struct swept {
         struct range range;
         uint64_t moment, flags;
     } swept[SWEPT_KEPT]; /* what loops have recorded lately */
     uint64_t sweeps;
+    /* By the context of a lock call: how far from the mutex its section first met hand-overs. */
+    int32_t section_offsets[SECTIONS_KEPT][LINES_PER_SECTION];
+    uint64_t section_mutex;
+    uint32_t section, section_lines;
     uint64_t logged[1 << LOGGED_BITS];
 };
 

@@ -28,8 +28,6 @@ void readers_start(void) {
     SYS(madvise, pages, bytes, MADV_DONTDUMP);
 }
 
-
-
 static struct reader_page *_Atomic *list_of(uint64_t address) {
     return &pages[(address & SHADOW_ADDRESS_MASK) / PAGE_BYTES];
 }
@@ -80,11 +78,11 @@ static uint32_t slot_shape(uint64_t slot) {
 }
 
 bool reader_try_record(struct thread *self, _Atomic uint64_t *slot, uint64_t seen,
-                       const struct access *access) {
+                       const struct access *access, bool exactly) {
     uint64_t moment = (self->moment & ~LANE_STEP_MASK) | slot_step(seen);
     if (seen & SLOT_SPLIT || (seen && moment < self->first_moment))
         return false;
-    if (!access->site->exact_runs) {
+    if (!exactly) {
         struct answer answer = answer_to(self, slot_essence(*access));
         return atomic_compare_exchange_strong(
             slot, &seen, slot_after_hot_read(self, seen, answer, access->bytes));
@@ -161,10 +159,10 @@ void readers_add(uint64_t word, struct past read) {
             (uint64_t)read.bytes << SLOT_SEEN_SHIFT;
 }
 
-void readers_record(struct thread *self, uint64_t word, const struct access *access) {
+void readers_record(struct thread *self, uint64_t word, const struct access *access, bool exactly) {
     _Atomic uint64_t *slot = reader_slot(self, word);
     uint64_t seen = *slot;
-    if (reader_try_record(self, slot, seen, access))
+    if (reader_try_record(self, slot, seen, access, exactly))
         return;
     struct past read = {self->moment, access_stack(self, access), access->bytes, access->flags};
     site_warm(self, access->site, COST_OF_SPLIT);

@@ -16,7 +16,6 @@ enum { SLOT_SEEN_SHIFT = 8, SLOT_STEP_SHIFT = 16, SLOT_SHAPE_SHIFT = 40 };
 
 void readers_start(void);
 
-
 _Atomic uint64_t *readers_find_page(uint64_t address, uint64_t lane);
 
 ALWAYS_INLINE uint64_t reader_page_of(uint64_t word) {
@@ -95,12 +94,12 @@ ALWAYS_INLINE bool reader_record_quickly(struct thread *self, uint64_t word, str
 /* Records a read without the cell's lock. Returns false if that takes the lock, or a writer
  * changed the slot, which held `seen`. */
 bool reader_try_record(struct thread *self, _Atomic uint64_t *slot, uint64_t seen,
-                       const struct access *access);
+                       const struct access *access, bool exactly);
 
 /* The rest need the cell's lock. */
 
 void readers_add(uint64_t word, struct past read);
-void readers_record(struct thread *self, uint64_t word, const struct access *access);
+void readers_record(struct thread *self, uint64_t word, const struct access *access, bool exactly);
 /* Hands the word over from its readers to a write. Returns whether reads of other bytes remain. */
 bool readers_overwrite(struct thread *self, uint64_t word, const struct access *write);
 /* If no other thread has read the word, clears this one's slot and says which bytes it had read. */

@@ -80,6 +80,10 @@ static inline void shadow_note_first_touch(const struct cell *cell) {
         shadow_note_fresh_page(cell);
 }
 
+/* The thread is about to take a mutex. Fetches the cells that the last holder will have changed,
+ * and returns the calling context. */
+uint32_t shadow_expect_section(struct thread *self, uint64_t mutex);
+
 /* The memory is new: it has no past. */
 void shadow_reset(uint64_t address, uint64_t size);
 /* The same, but every cell gets the value. */

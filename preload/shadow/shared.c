@@ -49,6 +49,8 @@ static void hand_over_cell(struct thread *self, uint64_t word, const struct acce
 
 /* A split cell's state is only a filter, for the thread that used the cell last. */
 static struct cell cover(const struct thread *self, struct cell cell, const struct access *access) {
+    if (moment_is_foreign(self, cell_current(cell)) && cell_split(cell)->turns < TURNS_OF_DIVIDED)
+        cell_split(cell)->turns++;
     if (cell_current(cell) != self->moment)
         cell.state = self->moment << FILTER_SHIFT | CELL_UNCOVERED;
     uint64_t bytes = access->bytes & ~cell_split(cell)->synchronising;
@@ -86,6 +88,11 @@ struct cell shared_write(struct thread *self, uint64_t word, const struct access
     return cover(self, cell, access);
 }
 
+static bool needs_exactness(struct cell cell, const struct access *access) {
+    return access->site->exact_runs ||
+           (cell_split(cell) && cell_split(cell)->turns == TURNS_OF_DIVIDED);
+}
+
 struct cell shared_read(struct thread *self, uint64_t word, const struct access *access,
                         struct cell cell) {
     hand_over_cell(self, word, access, cell);
@@ -95,19 +102,20 @@ struct cell shared_read(struct thread *self, uint64_t word, const struct access 
             return cell_after(self, cell, answer, *access);
         cell = answer.outcome == MUST_SPLIT ? shared_split(word, cell) : share(word, cell);
     }
-    readers_record(self, word, access);
+    readers_record(self, word, access, needs_exactness(cell, access));
     if (cell_split(cell))
         return cover(self, cell, access);
     return share(word, cell);
 }
 
 /* Records a read of a shared cell whose line then stays shared among the cores. */
-static bool read_without_lock(struct thread *self, uint64_t word, const struct access *access) {
+static bool read_without_lock(struct thread *self, uint64_t word, const struct access *access,
+                              bool exactly) {
     _Atomic uint64_t *slot = reader_slot(self, word);
     uint64_t before = atomic_load_explicit(slot, memory_order_relaxed);
     if (slot_covers(self, before, access->bytes))
         return true;
-    if (!reader_try_record(self, slot, before, access))
+    if (!reader_try_record(self, slot, before, access, exactly))
         return false;
     /* The slot was written first, so a writer either meets this read or is seen below. */
     if (slot_has_seen(before, access->bytes))
@@ -129,7 +137,8 @@ static bool read_without_lock(struct thread *self, uint64_t word, const struct a
 static struct cell rejoin(struct thread *self, uint64_t word, const struct access *access,
                           struct cell cell) {
     const struct split *split = cell_split(cell);
-    if (access->site->exact_runs || !split || split->synchronising)
+    if (access->site->exact_runs || !split || split->synchronising ||
+        split->turns == TURNS_OF_DIVIDED)
         return cell;
     struct draft draft = {0};
     uint64_t latest = 0;
@@ -178,7 +187,8 @@ void shared_access(struct thread *self, uint64_t word, struct access access) {
         /* A split word that one thread has to itself is worth the lock, to get the filter. */
         bool own = cell_split(cell) && !(access.flags & ACCESS_ATOMIC) &&
                    !moment_is_foreign(self, cell_current(cell));
-        if (cell.history & CELL_SHARED && !own && read_without_lock(self, word, &access))
+        if (cell.history & CELL_SHARED && !own &&
+            read_without_lock(self, word, &access, needs_exactness(cell, &access)))
             return;
     }
     struct cell cell = rejoin(self, word, &access, cell_lock(place));

@@ -23,7 +23,7 @@ uint32_t split_new(void) {
     struct split *split = &splits[index];
     for (unsigned byte = 0; byte < WORD_BYTES; byte++)
         split->bytes[byte].bytes = 0;
-    split->synchronising = split->unannounced = 0;
+    split->synchronising = split->unannounced = split->turns = 0;
     if (!split->releases)
         split->releases = (uint64_t)index << 40;
     return index;

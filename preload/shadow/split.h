@@ -6,13 +6,18 @@
 #include "shadow/handover.h"
 
 struct split {
-    struct past bytes[WORD_BYTES];
-    /* For a cell's split only. */
+    /* For a cell's split only. They come first, to share a cache line with a word's one access. */
     _Atomic uint64_t releases; /* counts them; no value recurs, in this split or another */
     uint8_t synchronising;     /* bytes that a locked instruction or a futex has used */
     uint8_t unannounced;       /* of those, the ones that no event has named yet */
+    uint8_t turns;             /* counts changes of thread, up to TURNS_OF_DIVIDED */
     uint32_t next_free;
+
+    struct past bytes[WORD_BYTES];
 };
+
+/* A word that has changed hands this often while split stays split. */
+enum { TURNS_OF_DIVIDED = 4 };
 
 extern struct split *splits;
 
