@@ -19,22 +19,13 @@ static const char TEXT[] =
     "run 0 steps=900 first=join\n"
     "end\n";
 
-static const char *printed(const struct schedule *schedule) {
-    char *text;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-    schedule_print(schedule, out);
-    fclose(out);
-    return text;
-}
-
 static const char *resave(const char *text) {
     GError *error = NULL;
     struct schedule *schedule = schedule_load(write_file("in", text), &error);
     if (!schedule)
         return error->message;
     cr_assert(schedule_is_file(scratch_path("in")));
-    return printed(schedule);
+    return schedule_text(schedule);
 }
 
 static const char *edited(const char *from, const char *to) {
@@ -102,7 +93,7 @@ Test(schedule, is_built_from_steps) {
     g_autoptr(GPtrArray) modules = g_ptr_array_new();
     struct schedule *schedule =
         schedule_builder_finish(builder, modules, (struct schedule_outcome){SCHEDULE_HANG, 0});
-    cr_assert_str_eq(printed(schedule),
+    cr_assert_str_eq(schedule_text(schedule),
                      "unravel schedule 1\noutcome hang\nworld seed=1 epoch=2 freed=reused\n"
                      "thread 1 child=1 of=0\nthread 3 child=2 of=0\nshared 0x10 after=3\n\n"
                      "run 1 steps=3 first=read@0x8 last=read@0x8 times=2\n"

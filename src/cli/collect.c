@@ -60,7 +60,8 @@ static int collect(const struct options *none G_GNUC_UNUSED) {
     GError *error = NULL;
     struct channel *channel = channel_map(CHANNEL_COLLECT_FD, &error);
     if (!channel) {
-        g_prefix_error(&error, "collect is started by libunravel.so, not by hand: ");
+        if (fcntl(CHANNEL_COLLECT_FD, F_GET_SEALS) < 0) /* it is no memfd */
+            g_prefix_error(&error, "collect is started by libunravel.so, not by hand: ");
         return complain(error);
     }
     g_auto(GStrv) words = NULL;

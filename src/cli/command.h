@@ -28,9 +28,8 @@ struct command {
     int (*main)(const struct options *options);
 };
 
-extern const struct command explain_command, lab_command, export_command;
-extern const struct command run_command, record_command, replay_command, analyze_command,
-    info_command, dump_command, collect_command;
-extern const struct command explore_command, merge_command;
+extern const struct command run_command, record_command, replay_command, explore_command,
+    merge_command, explain_command, lab_command, analyze_command, info_command, dump_command,
+    export_command, collect_command;
 
 #endif

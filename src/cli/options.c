@@ -25,8 +25,19 @@ static bool read_paths(void *field, const char *text, GError **error) {
     return read_path(&text, text, error);
 }
 
+/* The field is an enum, in the order of the names. */
+static bool read_one_of(const char *const *names, void *field, const char *text, GError **error) {
+    for (*(int *)field = 0; names[*(int *)field]; ++*(int *)field)
+        if (g_str_equal(names[*(int *)field], text))
+            return true;
+    g_autofree char *all = g_strjoinv(", ", (char **)names);
+    fail(error, "'%s' is none of %s", text, all);
+    suggest(error, text, "", names);
+    return false;
+}
+
 static bool read_format(void *field, const char *text, GError **error) {
-    return report_format_parse(text, field, error);
+    return read_one_of((const char *[]){REPORT_FORMAT_NAMES, NULL}, field, text, error);
 }
 
 static bool read_status(void *field, const char *text, GError **error) {
@@ -98,14 +109,6 @@ static bool read_kinds(void *field, const char *text, GError **error) {
         selection->active = selection->wanted[tags[i]] = true;
     }
     return selection->active || fail(error, "no kind is named");
-}
-
-static bool read_one_of(const char *const *names, void *field, const char *text, GError **error) {
-    for (*(int *)field = 0; names[*(int *)field]; ++*(int *)field)
-        if (g_str_equal(names[*(int *)field], text))
-            return true;
-    g_autofree char *all = g_strjoinv(", ", (char **)names);
-    return fail(error, "'%s' is none of %s", text, all);
 }
 
 static bool read_strategy(void *field, const char *text, GError **error) {

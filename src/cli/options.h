@@ -5,17 +5,17 @@
 #include "report/report.h"
 
 enum option_group {
-    OPTIONS_EXPORT = 1 << 12,
-    OPTIONS_EXPLAIN = 1 << 13,
-    OPTIONS_LAB = 1 << 14,
-    OPTIONS_REPORT = 1,
-    OPTIONS_OUTPUT = 2,
-    OPTIONS_LEVEL = 4,
-    OPTIONS_FILTER = 8,
+    OPTIONS_REPORT = 1 << 0,
+    OPTIONS_OUTPUT = 1 << 1,
+    OPTIONS_LEVEL = 1 << 2,
+    OPTIONS_FILTER = 1 << 3,
+    OPTIONS_SEED = 1 << 4,
+    OPTIONS_REPLAY = 1 << 5,
     OPTIONS_EXPLORE = 1 << 6,
     OPTIONS_MERGE = 1 << 7,
-    OPTIONS_SEED = 1 << 8,
-    OPTIONS_REPLAY = 1 << 9,
+    OPTIONS_EXPLAIN = 1 << 8,
+    OPTIONS_LAB = 1 << 9,
+    OPTIONS_EXPORT = 1 << 10,
 };
 
 struct selection {

@@ -138,8 +138,8 @@ bool output_save_schedule(struct output *output, const struct schedule *schedule
     if (descriptor < 0)
         return false;
     FILE *out = fdopen(descriptor, "w");
-    schedule_print(schedule, out);
-    bool written = !ferror(out);
+    g_autofree char *text = schedule_text(schedule);
+    bool written = fputs(text, out) != EOF;
     if (fclose(out) == 0 && written)
         return true;
     set_errno_error(error);

@@ -137,12 +137,6 @@ json_t *view_of_run(struct story *story, const struct standings *standings,
 }
 
 json_t *view_of_schedule(const struct schedule *schedule) {
-    char *text = NULL;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-    schedule_print(schedule, out);
-    fclose(out);
-    json_t *view = json_pack("{so}", "schedule", json_text(text));
-    free(text);
-    return view;
+    g_autofree char *text = schedule_text(schedule);
+    return json_pack("{so}", "schedule", json_text(text));
 }

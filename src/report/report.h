@@ -35,9 +35,7 @@ struct report_options {
 };
 
 enum report_format { REPORT_TEXT, REPORT_JSON, REPORT_SARIF, REPORT_HTML };
-
-/* Reads the value of --format. The error lists the choices. */
-bool report_format_parse(const char *name, enum report_format *format, GError **error);
+#define REPORT_FORMAT_NAMES "text", "json", "sarif", "html"
 
 struct report;
 

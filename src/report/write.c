@@ -1,28 +1,10 @@
 /* write.c: picks a report's format and puts it on a stream, in one write where it can. */
 #include "report/writers.h"
 
-#include <errno.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
-
-bool report_format_parse(const char *name, enum report_format *format, GError **error) {
-    static const char *const names[] = {[REPORT_TEXT] = "text",
-                                        [REPORT_JSON] = "json",
-                                        [REPORT_SARIF] = "sarif",
-                                        [REPORT_HTML] = "html"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        if (strcmp(name, names[i]) == 0) {
-            *format = (enum report_format)i;
-            return true;
-        }
-    }
-    g_set_error(error, UNRAVEL_ERROR, 0, "unknown format \"%s\": choose text, json, sarif or html",
-                name);
-    return false;
-}
 
 bool report_wants_colour(FILE *out) {
     const char *refusal = g_getenv("NO_COLOR");

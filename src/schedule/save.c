@@ -5,42 +5,45 @@
 #include "schedule/places.h"
 #include "schedule/words.h"
 
-static void print_text(FILE *out, const char *key, const char *text) {
+static void print_text(GString *out, const char *key, const char *text) {
     g_autofree char *escaped = g_uri_escape_string(text, "+:,*&()[]", false);
     if (*text)
-        fprintf(out, " %s%s", key, escaped);
+        g_string_append_printf(out, " %s%s", key, escaped);
 }
 
-static void print_site(const struct schedule *schedule, FILE *out, const char *before,
+static void print_site(const struct schedule *schedule, GString *out, const char *before,
                        uint64_t site) {
     g_autofree char *name = schedule_site_name(schedule, site);
-    fprintf(out, "%s%s", before, name);
+    g_string_append_printf(out, "%s%s", before, name);
 }
 
-static void print_head(const struct schedule *schedule, FILE *out) {
+static void print_head(const struct schedule *schedule, GString *out) {
     static const char *const ends[] = {END_NAMES};
-    fprintf(out, SCHEDULE_MAGIC " %d\noutcome %s", SCHEDULE_VERSION, ends[schedule->outcome.end]);
+    g_string_append_printf(out, SCHEDULE_MAGIC " %d\noutcome %s", SCHEDULE_VERSION,
+                           ends[schedule->outcome.end]);
     if (schedule->outcome.status)
-        fprintf(out, " status=%d", schedule->outcome.status);
-    fprintf(out, "\nworld seed=%" PRIu64 " epoch=%" PRIu64 " freed=%s", schedule->seed,
-            schedule->epoch, schedule->holds_back_freed ? "held" : "reused");
+        g_string_append_printf(out, " status=%d", schedule->outcome.status);
+    g_string_append_printf(out, "\nworld seed=%" PRIu64 " epoch=%" PRIu64 " freed=%s",
+                           schedule->seed, schedule->epoch,
+                           schedule->holds_back_freed ? "held" : "reused");
     if (schedule->memory_model)
         print_text(out, "memory=", (const char *[]){MEMORY_MODEL_NAMES}[schedule->memory_model]);
-    fputc('\n', out);
+    g_string_append_c(out, '\n');
     for (guint i = 0; i < schedule->modules->len; i++) {
         const struct module *module = &g_array_index(schedule->modules, struct module, i);
-        fputs("module", out);
+        g_string_append(out, "module");
         print_text(out, "", module->path);
         print_text(out, "build=", module->build_id);
         if (module->flags & (MODULE_MAIN | MODULE_MONITOR))
             print_text(out, "role=", module->flags & MODULE_MAIN ? "program" : "monitor");
-        fputc('\n', out);
+        g_string_append_c(out, '\n');
     }
     for (guint id = 1; id < schedule->threads->len; id++) {
         struct schedule_thread thread =
             g_array_index(schedule->threads, struct schedule_thread, id);
         if (thread.ordinal)
-            fprintf(out, "thread %u child=%u of=%u\n", id, thread.ordinal, thread.creator);
+            g_string_append_printf(out, "thread %u child=%u of=%u\n", id, thread.ordinal,
+                                   thread.creator);
     }
 }
 
@@ -49,15 +52,15 @@ static int by_site(const void *one, const void *other) {
     return (left > right) - (left < right);
 }
 
-static void print_sites(const struct schedule *schedule, FILE *out) {
+static void print_sites(const struct schedule *schedule, GString *out) {
     if (schedule->everywhere_until)
-        fprintf(out, "everywhere until=%" PRIu64 "\n", schedule->everywhere_until);
+        g_string_append_printf(out, "everywhere until=%" PRIu64 "\n", schedule->everywhere_until);
     for (guint i = 0; i < schedule->sites->len; i++) {
         struct schedule_site site = g_array_index(schedule->sites, struct schedule_site, i);
         print_site(schedule, out, "shared ", site.site);
         if (site.from_step)
-            fprintf(out, " after=%" PRIu64, site.from_step);
-        fputc('\n', out);
+            g_string_append_printf(out, " after=%" PRIu64, site.from_step);
+        g_string_append_c(out, '\n');
     }
     g_autoptr(GList) sites = g_list_sort(g_hash_table_get_keys(schedule->places), by_site);
     for (const GList *link = sites; link; link = link->next) {
@@ -66,48 +69,49 @@ static void print_sites(const struct schedule *schedule, FILE *out) {
         print_site(schedule, out, "place ", site);
         print_text(out, "file=", place->file);
         if (place->line)
-            fprintf(out, " line=%u", place->line);
+            g_string_append_printf(out, " line=%u", place->line);
         print_text(out, "function=", place->function);
         if (place->text_hash)
-            fprintf(out, " text=0x%08x", place->text_hash);
-        fputc('\n', out);
+            g_string_append_printf(out, " text=0x%08x", place->text_hash);
+        g_string_append_c(out, '\n');
     }
 }
 
-static void print_step(const struct schedule *schedule, FILE *out, const char *key,
+static void print_step(const struct schedule *schedule, GString *out, const char *key,
                        struct schedule_step step) {
     print_text(out, key, step_kind_name(step.kind));
     if (step.site)
         print_site(schedule, out, "@", step.site);
 }
 
-static void print_segment(const struct schedule *schedule, FILE *out,
+static void print_segment(const struct schedule *schedule, GString *out,
                           const struct schedule_segment *segment) {
     static const char *const wakes[] = {WAKE_NAMES};
-    fprintf(out, "run %u steps=%" PRIu64, segment->thread, segment->steps);
+    g_string_append_printf(out, "run %u steps=%" PRIu64, segment->thread, segment->steps);
     if (segment->wake != WAKE_PROCEED)
         print_text(out, "wake=", wakes[__builtin_ctz(segment->wake)]);
     if (segment->choice)
-        fprintf(out, " choice=%u", segment->choice);
+        g_string_append_printf(out, " choice=%u", segment->choice);
     print_step(schedule, out, "first=", segment->first);
     if (segment->steps > 1 && segment->times)
         print_step(schedule, out, "last=", segment->last);
     if (segment->times > 1)
-        fprintf(out, " times=%" PRIu64, segment->times);
+        g_string_append_printf(out, " times=%" PRIu64, segment->times);
     const struct schedule_place *place = schedule_place(schedule, segment->last.site);
     if (place && place->line) {
         print_text(out, " # to ", place->file);
-        fprintf(out, ":%u", place->line);
+        g_string_append_printf(out, ":%u", place->line);
     }
-    fputc('\n', out);
+    g_string_append_c(out, '\n');
 }
 
-void schedule_print(const struct schedule *schedule, FILE *out) {
+char *schedule_text(const struct schedule *schedule) {
+    GString *out = g_string_new(NULL);
     print_head(schedule, out);
     print_sites(schedule, out);
-    fputc('\n', out);
+    g_string_append_c(out, '\n');
     for (guint i = 0; i < schedule->segments->len; i++)
         print_segment(schedule, out,
                       &g_array_index(schedule->segments, struct schedule_segment, i));
-    fputs("end\n", out);
+    return g_string_free(g_string_append(out, "end\n"), false);
 }

@@ -85,7 +85,8 @@ void schedule_free(struct schedule *schedule); /* accepts NULL */
 bool schedule_is_file(const char *path);
 /* The error reads "FILE:LINE: what is wrong". */
 struct schedule *schedule_load(const char *path, GError **error);
-void schedule_print(const struct schedule *schedule, FILE *out);
+/* The file's contents. The caller frees them. */
+char *schedule_text(const struct schedule *schedule);
 
 uint64_t schedule_step_count(const struct schedule *schedule);
 const char *step_kind_name(enum step_kind kind);

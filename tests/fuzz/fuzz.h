@@ -1,5 +1,5 @@
 /* fuzz.h: libFuzzer targets for the parsers of src/, all in one program. scripts/fuzz runs them.
- * Invariant: an input is a file as a user would give it, so unravel itself can repeat a crash. */
+ * Except for the rings, an input is a file as a user would give it, so unravel can open it too. */
 #ifndef FUZZ_FUZZ_H
 #define FUZZ_FUZZ_H
 
@@ -9,6 +9,7 @@
 
 /* Each reads the file, and uses what it read as the commands do. */
 void fuzz_trace(const char *path);
+void fuzz_rings(const char *path);
 void fuzz_schedule(const char *path);
 void fuzz_checkpoint(const char *path);
 void fuzz_report(const char *path);

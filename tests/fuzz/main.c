@@ -21,6 +21,7 @@ static const struct target {
         {"suppressions", fuzz_suppressions},
         {"options", fuzz_options},
         {"lab", fuzz_lab},
+        {"rings", fuzz_rings},
 },
   *target;
 

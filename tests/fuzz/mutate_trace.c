@@ -7,7 +7,7 @@
 #include "trace/file.h"
 #include "trace/reader.h"
 
-enum { EVENTS_MAX = 2048, EDITS_MAX = 4, TEXT_MAX = 256 };
+enum { EVENTS_MAX = 2048, EDITS_MAX = 4, TEXT_MAX = 256, SHORT_STREAK = 64 };
 
 /* Text is apart, since the kind may change and its pointer shares a place with other fields. */
 struct held_event {
@@ -104,6 +104,8 @@ static void encode(struct encoder *encoder, struct held_event *held) {
         held->event.text = held->text;
         held->event.size = held->text_size;
     }
+    if (held->event.kind == EV_STREAK && held->event.arg <= STREAK_MAX)
+        held->event.arg %= SHORT_STREAK; /* a long one only takes longer */
     if (info->name)
         encoder_add(encoder, &held->event, 1);
 }

@@ -7,6 +7,9 @@
 #include "report/writers.h"
 #include "trace/describe.h"
 
+/* A few bytes can stand for millions of events, which would only slow the search. */
+enum { EVENTS_MAX = 10000 };
+
 static const char *const NO_FOLDERS[] = {NULL};
 
 static void explain(struct story *story) {
@@ -23,9 +26,10 @@ static void explain(struct story *story) {
     report_free(report);
 }
 
-static void describe(void *context G_GNUC_UNUSED, const struct event *events, size_t count) {
+static void describe(void *context, const struct event *events, size_t count) {
+    size_t *total = context;
     g_autoptr(GString) out = g_string_new(NULL);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count && ++*total <= EVENTS_MAX; i++)
         event_describe(out, &events[i]);
     assert_inert(out->str);
 }
@@ -55,7 +59,9 @@ static void analyze(const char *path) {
 
 void fuzz_trace(const char *path) {
     struct trace_summary summary;
-    if (!trace_read(path, (struct event_sink){describe, NULL}, &summary, NULL))
+    size_t events = 0;
+    if (!trace_read(path, (struct event_sink){describe, &events}, &summary, NULL) ||
+        events > EVENTS_MAX)
         return;
     analyze(path);
     script_free(script_load(path, NULL, NULL));
@@ -73,15 +79,6 @@ void fuzz_trace(const char *path) {
     report_free(names);
 }
 
-static char *printed(const struct schedule *schedule) {
-    char *text;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-    schedule_print(schedule, out);
-    fclose(out);
-    return text;
-}
-
 void fuzz_schedule(const char *path) {
     g_autoptr(GError) error = NULL;
     schedule_is_file(path);
@@ -96,11 +93,11 @@ void fuzz_schedule(const char *path) {
     report_free(names);
 
     /* What is saved reads back the same. */
-    g_autofree char *text = printed(schedule);
+    g_autofree char *text = schedule_text(schedule);
     assert_inert(text);
     struct schedule *again = schedule_load(file_of(text, strlen(text)), &error);
     g_assert_no_error(error);
-    g_autofree char *text_again = printed(again);
+    g_autofree char *text_again = schedule_text(again);
     g_assert_cmpstr(text, ==, text_again);
     schedule_free(again);
     schedule_free(schedule);
