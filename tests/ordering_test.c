@@ -112,6 +112,30 @@ Test(atomicity, one_critical_section_or_a_wait_draws_no_note) {
     cr_assert_eq(notes_on(compile("tests/programs/pitfalls/condvar_mailbox.c", "-O0")), 0);
 }
 
+static struct result withdrawals(const char *act, const char *level) {
+    return monitor(compile_text(
+        "till.c",
+        g_strdup_printf("#include <pthread.h>\nstruct till { pthread_mutex_t lock; int cash; };\n"
+                        "void *pay(void *argument) { struct till *till = argument;\n"
+                        "  pthread_mutex_lock(&till->lock);\n  int seen = till->cash;\n"
+                        "  pthread_mutex_unlock(&till->lock); pthread_mutex_lock(&till->lock);\n"
+                        "  %s\n  pthread_mutex_unlock(&till->lock); return (void *)(long)seen; }\n"
+                        "int main(void) { struct till till = {.cash = 9}; pthread_t t;\n"
+                        "  pthread_create(&t, 0, pay, &till); pay(&till); pthread_join(t, 0); }\n",
+                        act),
+        level));
+}
+
+Test(atomicity, a_second_check_draws_no_note) {
+    for (const char *const *level = WORDS("-O0", "-O2"); *level; level++) {
+        cr_expect_eq(count_findings(withdrawals("if (till->cash) till->cash--;", *level).report,
+                                    "atomicity", NULL),
+                     0, "%s", *level);
+        const char *text = report_text(withdrawals("if (seen) till->cash--;", *level).report);
+        cr_expect(strstr(text, "atomicity violation on till.cash"), "%s", text);
+    }
+}
+
 Test(atomicity, threads_that_cannot_overlap_draw_no_note) {
     GString *text = g_string_new(read_file(source_path("samples/last_seat.c"), NULL));
     cr_assert(g_string_replace(text, "pthread_join(first, NULL);", "", 1));

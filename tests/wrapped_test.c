@@ -44,6 +44,35 @@ Test(wrapped, libatomic_is_replaced) {
     cr_assert_geq(recorded_operations(program), 27);
 }
 
+Test(wrapped, cxx_may_use_a_builtin_outside_a_function) {
+    assert_status(monitor(compile_text("outside.cc",
+                                       "int word = 1, first = __sync_add_and_fetch(&word, 2);\n"
+                                       "decltype(__atomic_load_n(&word, 0)) same = 3;\n"
+                                       "int main() { return first != same; }\n",
+                                       WRAPPED)),
+                  0);
+}
+
+static const char *wide_flag(const char *fence) {
+    return compile_text(
+        "wide.c",
+        g_strdup_printf("#include <pthread.h>\n__int128 ready; int data;\n"
+                        "void *publish(void *unused) { data = 1; %s\n"
+                        "  __atomic_store_n(&ready, 1, __ATOMIC_RELAXED); return unused; }\n"
+                        "int main(void) { pthread_t t; pthread_create(&t, 0, publish, 0);\n"
+                        "  while (!__atomic_load_n(&ready, __ATOMIC_RELAXED)); %s\n"
+                        "  data++; return pthread_join(t, 0); }\n",
+                        fence, fence),
+        "-O2 -latomic");
+}
+
+Test(wrapped, libatomic_keeps_its_order_unless_an_unseen_fence_may_add_to_it) {
+    assert_status(monitor(wide_flag("")), 66);
+    const char *fenced = wide_flag("__atomic_thread_fence(__ATOMIC_ACQ_REL);");
+    assert_status(monitor(fenced), 0);
+    assert_status(unravel("explore", "--runs=30", fenced), 0);
+}
+
 static void check_handoffs(const char *program) {
     static const struct {
         const char *writer, *between, *reader;

@@ -189,6 +189,7 @@ enum atomic_flag_bit {
     ATOMIC_REPLACES = 4, /* with ATOMIC_RELEASES: a store, whose clock replaces the word's */
     ATOMIC_FRESH = 8,    /* the word has just become known: forget what lived at this address */
     /* EV_WRAPPED only. One that neither loads nor stores is a fence. */
+    ATOMIC_BARE = ATOMIC_REPLACES, /* a call of libatomic, by code whose fences are not seen */
     ATOMIC_LOADS = 16,
     ATOMIC_STORES = 32,
     ATOMIC_SEQ_CST = 64,

@@ -48,6 +48,62 @@ unravel_atomic_monitor(void) {
     unravel_atomic_monitor()(operation, (int)(orders), size, (const volatile void *)(object), \
                              (const volatile void *)(operand), (volatile void *)(result))
 
+#ifdef __cplusplus
+/* C++ allows a builtin outside a function, where it allows no statement expression. */
+#define UNRAVEL_TEMPLATE \
+    template <typename T> inline __attribute__((__always_inline__, __artificial__))
+
+UNRAVEL_TEMPLATE T unravel_atomic_result(T value) {
+    return value;
+}
+
+UNRAVEL_TEMPLATE T unravel_atomic_fetch(int operation, int order, __SIZE_TYPE__ size,
+                                        const volatile void *object, T operand) {
+    T result = operand;
+    UNRAVEL_CALL(operation, order, size, object, &reinterpret_cast<char &>(operand),
+                 &reinterpret_cast<char &>(result));
+    return result;
+}
+
+UNRAVEL_TEMPLATE T unravel_atomic_load(int order, const volatile void *object) {
+    union storage {
+        T value;
+        storage() {
+        }
+    } result;
+    UNRAVEL_CALL(UNRAVEL_OP_LOAD, order, sizeof(T), object, 0, &result);
+    return result.value;
+}
+
+UNRAVEL_TEMPLATE int unravel_atomic_compare(int orders, const volatile void *object,
+                                            volatile void *expected, T desired) {
+    return UNRAVEL_CALL(UNRAVEL_OP_COMPARE_EXCHANGE, orders, sizeof desired, object,
+                        &reinterpret_cast<char &>(desired), expected);
+}
+
+UNRAVEL_TEMPLATE int unravel_atomic_stored(const volatile void *object, T expected, T desired) {
+    return unravel_atomic_compare(UNRAVEL_ORDERS(__ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST), object,
+                                  &expected, desired);
+}
+
+UNRAVEL_TEMPLATE T unravel_atomic_found(const volatile void *object, T expected, T desired) {
+    unravel_atomic_compare(UNRAVEL_ORDERS(__ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST), object, &expected,
+                           desired);
+    return expected;
+}
+
+#define UNRAVEL_VOID(native, monitored) (UNRAVEL_IS_MONITORED ? (void)(monitored) : native)
+#define UNRAVEL_VALUE_IF(condition, native, monitored) \
+    ::unravel_atomic_result((condition) ? (__typeof__(native))(monitored) : native)
+#define UNRAVEL_FETCHING(type, operation, order, object, operand) \
+    ::unravel_atomic_fetch<type>(operation, (int)(order), sizeof *(object), object, operand)
+#define UNRAVEL_LOADING(type, order, object) ::unravel_atomic_load<type>((int)(order), object)
+#define UNRAVEL_COMPARING(type, object, expected, desired, success, failure) \
+    ::unravel_atomic_compare<type>(UNRAVEL_ORDERS(success, failure), object, expected, desired)
+#define UNRAVEL_SWAPPING(answer, type, object, expected, desired) \
+    ::unravel_atomic_##answer<type>(object, (type)(expected), (type)(desired))
+
+#else
 #define UNRAVEL_VOID(native, monitored) \
     __extension__({                     \
         if (UNRAVEL_IS_MONITORED)       \
@@ -62,7 +118,6 @@ unravel_atomic_monitor(void) {
             (condition) ? (__typeof__(native))(monitored) : native; \
         unravel_value_;                                             \
     })
-#define UNRAVEL_VALUE(native, monitored) UNRAVEL_VALUE_IF(UNRAVEL_IS_MONITORED, native, monitored)
 
 #define UNRAVEL_FETCHING(type, operation, order, object, operand)                   \
     ({                                                                              \
@@ -85,6 +140,18 @@ unravel_atomic_monitor(void) {
         UNRAVEL_CALL(UNRAVEL_OP_COMPARE_EXCHANGE, UNRAVEL_ORDERS(success, failure), sizeof(type), \
                      object, &unravel_operand_, expected);                                        \
     })
+
+#define UNRAVEL_SWAPPING(answer, type, object, expected, desired)                               \
+    ({                                                                                          \
+        type unravel_found_ = (type)(expected);                                                 \
+        int unravel_stored_ = UNRAVEL_COMPARING(type, object, &unravel_found_, (type)(desired), \
+                                                __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);            \
+        (void)unravel_stored_;                                                                  \
+        unravel_##answer##_;                                                                    \
+    })
+#endif
+
+#define UNRAVEL_VALUE(native, monitored) UNRAVEL_VALUE_IF(UNRAVEL_IS_MONITORED, native, monitored)
 
 /* The GNU builtins, whose scalar forms convert their operands freely. */
 #define UNRAVEL_TYPE(object) __typeof__((__atomic_load_n)(object, 0))
@@ -161,18 +228,9 @@ unravel_atomic_monitor(void) {
 #define UNRAVEL_SYNC(builtin, operation, object, value, ...)                                   \
     UNRAVEL_UPDATE((builtin)(object, value), UNRAVEL_OP_##operation, __ATOMIC_SEQ_CST, object, \
                    value)
-#define UNRAVEL_SWAPPING(answer, object, expected, desired)                                        \
-    ({                                                                                             \
-        UNRAVEL_TYPE(object) unravel_found_ = (UNRAVEL_TYPE(object))(expected);                    \
-        int unravel_stored_ = UNRAVEL_COMPARING(UNRAVEL_TYPE(object), object, &unravel_found_,     \
-                                                (UNRAVEL_TYPE(object))(desired), __ATOMIC_SEQ_CST, \
-                                                __ATOMIC_SEQ_CST);                                 \
-        (void)unravel_stored_;                                                                     \
-        answer;                                                                                    \
-    })
 #define UNRAVEL_SWAP(builtin, answer, object, expected, desired, ...) \
     UNRAVEL_VALUE((builtin)(object, expected, desired),               \
-                  UNRAVEL_SWAPPING(answer, object, expected, desired))
+                  UNRAVEL_SWAPPING(answer, UNRAVEL_TYPE(object), object, expected, desired))
 #define UNRAVEL_SET(object, value, ...)                      \
     UNRAVEL_VALUE((__sync_lock_test_and_set)(object, value), \
                   UNRAVEL_SCALAR(UNRAVEL_OP_EXCHANGE, __ATOMIC_ACQUIRE, object, value))
@@ -184,9 +242,9 @@ unravel_atomic_monitor(void) {
 #define __sync_lock_test_and_set(...) UNRAVEL_SET(__VA_ARGS__, 0)
 #define __sync_lock_release(...) UNRAVEL_RELEASE(__VA_ARGS__, 0)
 #define __sync_bool_compare_and_swap(...) \
-    UNRAVEL_SWAP(__sync_bool_compare_and_swap, unravel_stored_, __VA_ARGS__, 0)
+    UNRAVEL_SWAP(__sync_bool_compare_and_swap, stored, __VA_ARGS__, 0)
 #define __sync_val_compare_and_swap(...) \
-    UNRAVEL_SWAP(__sync_val_compare_and_swap, unravel_found_, __VA_ARGS__, 0)
+    UNRAVEL_SWAP(__sync_val_compare_and_swap, found, __VA_ARGS__, 0)
 #define __sync_fetch_and_add(...) UNRAVEL_SYNC(__sync_fetch_and_add, ADD, __VA_ARGS__, 0)
 #define __sync_fetch_and_sub(...) UNRAVEL_SYNC(__sync_fetch_and_sub, SUB, __VA_ARGS__, 0)
 #define __sync_fetch_and_and(...) UNRAVEL_SYNC(__sync_fetch_and_and, AND, __VA_ARGS__, 0)

@@ -3,6 +3,9 @@
 #include "intercept/intercept.h"
 #include "schedule/weak.h"
 
+/* Added to an operation that did not come through the header. */
+enum { BARE = 1 << 8 };
+
 /* Consume is as strong as acquire, as in every compiler. */
 static uint8_t order_flags(unsigned order) {
     static const uint8_t flags[] = {[__ATOMIC_CONSUME] = ATOMIC_ACQUIRES,
@@ -45,10 +48,11 @@ EXPORTED int unravel_atomic(int operation, int orders, size_t size, const volati
 static int wrap_atomic_operation(int operation, int orders, size_t size,
                                  const volatile void *object, const volatile void *operand,
                                  volatile void *result) {
-    struct wrapped call = {.operation = operation & ~UNRAVEL_OP_THEN_FETCH,
+    uint8_t bare = operation & BARE ? ATOMIC_BARE : 0;
+    struct wrapped call = {.operation = operation & (UNRAVEL_OP_THEN_FETCH - 1),
                            .fetches_new = operation & UNRAVEL_OP_THEN_FETCH,
-                           .order = order_flags(orders & UINT8_MAX),
-                           .failure_order = order_flags(orders >> 8 & UINT8_MAX),
+                           .order = order_flags(orders & UINT8_MAX) | bare,
+                           .failure_order = order_flags(orders >> 8 & UINT8_MAX) | bare,
                            .object = (uint64_t)object,
                            .size = size,
                            .operand = (const void *)operand,
@@ -77,28 +81,29 @@ static int wrap_atomic_operation(int operation, int orders, size_t size,
 #define BOTH(success, failure) (((success)&UINT8_MAX) | (failure) << 8)
 
 LIBATOMIC(void, load, size_t size, void *object, void *result, int order) {
-    wrap_atomic_operation(UNRAVEL_OP_LOAD, order, size, object, NULL, result);
+    wrap_atomic_operation(BARE | UNRAVEL_OP_LOAD, order, size, object, NULL, result);
 }
 
 LIBATOMIC(void, store, size_t size, void *object, void *operand, int order) {
-    wrap_atomic_operation(UNRAVEL_OP_STORE, order, size, object, operand, NULL);
+    wrap_atomic_operation(BARE | UNRAVEL_OP_STORE, order, size, object, operand, NULL);
 }
 
 LIBATOMIC(void, exchange, size_t size, void *object, void *operand, void *result, int order) {
-    wrap_atomic_operation(UNRAVEL_OP_EXCHANGE, order, size, object, operand, result);
+    wrap_atomic_operation(BARE | UNRAVEL_OP_EXCHANGE, order, size, object, operand, result);
 }
 
 LIBATOMIC(bool, compare_exchange, size_t size, void *object, void *expected, void *desired,
           int success, int failure) {
-    return wrap_atomic_operation(UNRAVEL_OP_COMPARE_EXCHANGE, BOTH(success, failure), size, object,
-                                 desired, expected);
+    return wrap_atomic_operation(BARE | UNRAVEL_OP_COMPARE_EXCHANGE, BOTH(success, failure), size,
+                                 object, desired, expected);
 }
 
-#define FETCHING(type, name, operation)                                                    \
-    LIBATOMIC(type, name, void *object, type operand, int order) {                         \
-        type result = 0;                                                                   \
-        wrap_atomic_operation(operation, order, sizeof result, object, &operand, &result); \
-        return result;                                                                     \
+#define FETCHING(type, name, operation)                                                   \
+    LIBATOMIC(type, name, void *object, type operand, int order) {                        \
+        type result = 0;                                                                  \
+        wrap_atomic_operation(BARE | (operation), order, sizeof result, object, &operand, \
+                              &result);                                                   \
+        return result;                                                                    \
     }
 
 #define ARITHMETIC(type, bytes, name, operation)      \
@@ -108,13 +113,13 @@ LIBATOMIC(bool, compare_exchange, size_t size, void *object, void *expected, voi
 #define SIZED(type, bytes)                                                                       \
     LIBATOMIC(type, load_##bytes, void *object, int order) {                                     \
         type result = 0;                                                                         \
-        wrap_atomic_operation(UNRAVEL_OP_LOAD, order, bytes, object, NULL, &result);             \
+        wrap_atomic_operation(BARE | UNRAVEL_OP_LOAD, order, bytes, object, NULL, &result);      \
         return result;                                                                           \
     }                                                                                            \
     LIBATOMIC(bool, compare_exchange_##bytes, void *object, void *expected, type desired,        \
               int success, int failure) {                                                        \
-        return wrap_atomic_operation(UNRAVEL_OP_COMPARE_EXCHANGE, BOTH(success, failure), bytes, \
-                                     object, &desired, expected);                                \
+        return wrap_atomic_operation(BARE | UNRAVEL_OP_COMPARE_EXCHANGE, BOTH(success, failure), \
+                                     bytes, object, &desired, expected);                         \
     }                                                                                            \
     FETCHING(type, store_##bytes, UNRAVEL_OP_STORE)                                              \
     FETCHING(type, exchange_##bytes, UNRAVEL_OP_EXCHANGE)                                        \

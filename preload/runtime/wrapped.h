@@ -11,7 +11,7 @@
 struct wrapped {
     uint8_t operation; /* enum unravel_operation, without UNRAVEL_OP_THEN_FETCH */
     bool fetches_new;
-    uint8_t order, failure_order; /* ATOMIC_ACQUIRES, ATOMIC_RELEASES and ATOMIC_SEQ_CST */
+    uint8_t order, failure_order; /* ATOMIC_ORDER and ATOMIC_BARE */
     uint64_t object, size;
     const void *operand;
     void *result;

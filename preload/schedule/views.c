@@ -182,7 +182,8 @@ static bool is_known(const struct store *store, const struct clock *clock) {
 uint32_t views_choices(struct thread *self, struct thread *thread) {
     const struct step *step = &thread->serial.step;
     struct location *location = (struct location *)map_get(&locations, step->object ?: UINT64_MAX);
-    if (!(step->detail & STEP_WRAPPED) || !is_current(self, location, step->object, step->size))
+    if ((step->detail & (STEP_WRAPPED | ATOMIC_BARE)) != STEP_WRAPPED ||
+        !is_current(self, location, step->object, step->size))
         return 1;
     const struct view *view = view_of(thread);
     if (location->stale_reads[view->slot] >= STALE_IN_A_ROW)
@@ -199,7 +200,7 @@ uint32_t views_choices(struct thread *self, struct thread *thread) {
 
 struct location *views_begin(struct thread *self, const struct wrapped *call) {
     now++;
-    if (!call->size || call->size > VALUE_BYTES)
+    if (!call->size || call->size > VALUE_BYTES || call->order & ATOMIC_BARE)
         return NULL;
     struct location *location = entry_of(&locations, call->object, sizeof *location);
     if (is_current(self, location, call->object, call->size))

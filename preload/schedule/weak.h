@@ -29,7 +29,7 @@ struct location;
 uint32_t views_choices(struct thread *self, struct thread *thread);
 void views_hear(struct thread *self, uint8_t kind, uint8_t flags, uint64_t object, uint64_t arg);
 /* Around a wrapped operation: before it, after it and before its event, and once it is logged. The
- * location is NULL for a fence, and for an object too large to have a history. */
+ * location is NULL for a fence, for libatomic, and for an object too large to have a history. */
 struct location *views_begin(struct thread *self, const struct wrapped *call);
 void views_apply(struct thread *self, struct location *location, const struct wrapped *call,
                  struct record *event);

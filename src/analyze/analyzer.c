@@ -65,6 +65,10 @@ void analyzer_predict(struct analyzer *analyzer) {
     analyzer->run.predicts = true;
 }
 
+void analyzer_ask_about_fences(struct analyzer *analyzer, struct fence_oracle oracle) {
+    analyzer->run.fences = oracle;
+}
+
 void analyzer_free(struct analyzer *analyzer) {
     if (!analyzer)
         return;

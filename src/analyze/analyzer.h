@@ -20,6 +20,14 @@ void analyzer_keep_callers_apart(struct analyzer *analyzer);
 /* From now on it also notes races that the order of locks hid in this run. */
 void analyzer_predict(struct analyzer *analyzer);
 
+/* A call of libatomic is as strong as a fence beside it could make it, unless this says that its
+ * code has none. */
+struct fence_oracle {
+    bool (*may_fence)(void *context, const struct frame *stack);
+    void *context;
+};
+void analyzer_ask_about_fences(struct analyzer *analyzer, struct fence_oracle oracle);
+
 /* Accepts any events: a stream that makes no sense is reported as unobserved. */
 struct event_sink analyzer_sink(struct analyzer *analyzer);
 

@@ -22,9 +22,11 @@ struct guarded {
     struct visitor {
         struct visit check; /* a read that no write has followed yet */
         struct visit read, write;
+        uint32_t first_read; /* the stack of that in the section of `read` */
     } visitors[VISITORS];
     unsigned oldest;
     struct visit check, act; /* the latest gap */
+    uint32_t reread;         /* the stack of the first read in the section of `act`, or 0 */
 };
 
 static struct guarded *guarded_at(struct process *process, uint64_t address) {
@@ -71,6 +73,7 @@ static void report(struct process *process, const struct guarded *guarded,
     g_clear_pointer(&cause->finding.events, g_array_unref);
     cause->finding.cause = "check and act in two critical sections";
     cause->finding.came_between = between;
+    cause->finding.reread = stacks_resolve(process, guarded->reread);
     cause->finding.location = locations_describe(process, event->object, event->size, UINT64_MAX);
     for (unsigned i = 0; i < G_N_ELEMENTS(visits); i++) {
         const struct visit *visit = visits[i];
@@ -104,6 +107,8 @@ static void on_read(struct visitor *own, struct visit read) {
     bool stands = still_counts(&own->check, &read) && own->check.stack != read.stack;
     if (!updated && !stands)
         own->check = read;
+    if (!own->read.thread || own->read.section != read.section)
+        own->first_read = read.stack;
     own->read = read;
 }
 
@@ -127,6 +132,7 @@ void atomicity_on_access(struct process *process, struct thread *thread,
     if (still_counts(&own->check, &now) && own->check.section != now.section) {
         guarded->check = own->check;
         guarded->act = now;
+        guarded->reread = own->read.section == now.section ? own->first_read : 0;
         const struct visit *rival = earlier_rival(guarded);
         if (rival)
             report(process, guarded, rival, event);

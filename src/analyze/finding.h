@@ -116,6 +116,7 @@ struct finding {
     bool rewritten;                /* the reader went straight on to write the word too */
     const struct witness *witness; /* a race that is only predicted, else NULL */
     bool came_between;             /* atomicity: in this very run */
+    const struct frame *reread;    /* atomicity: a read ahead of the write, in its section */
     const char *advice;            /* failures: sentences on a repair, or NULL */
 };
 

@@ -2,6 +2,7 @@
 #ifndef ANALYZE_RUN_H
 #define ANALYZE_RUN_H
 
+#include "analyze/analyzer.h"
 #include "analyze/causes.h"
 #include "analyze/pool.h"
 
@@ -15,6 +16,7 @@ struct analyzed_run {
     GPtrArray *thread_infos;
     uint64_t evidence_at; /* the number of the event that last began a finding */
     GPtrArray *witnesses;
+    struct fence_oracle fences;
     bool damaged, predicts;
     bool keeps_callers_apart;
     struct table call_chains; /* the keys of those kept apart, and how many each race has */

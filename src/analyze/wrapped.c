@@ -4,6 +4,7 @@
 
 #include "analyze/channels.h"
 #include "analyze/order.h"
+#include "analyze/stacks.h"
 
 enum { HEADS = 4 };
 
@@ -137,19 +138,28 @@ static void fence(struct process *process, struct thread *thread, const struct e
         clock_assign(&process->forest, &thread->fenced, &thread->clock);
 }
 
+static bool may_be_fenced(struct process *process, const struct event *event) {
+    struct fence_oracle oracle = process->run->fences;
+    return event->flags & ATOMIC_BARE && !(event->flags & ATOMIC_SEQ_CST) &&
+           (!oracle.may_fence ||
+            oracle.may_fence(oracle.context, stacks_resolve(process, event->stack)));
+}
+
 void wrapped_on_event(struct process *process, struct thread *thread, const struct event *event) {
     if (!(event->flags & (ATOMIC_LOADS | ATOMIC_STORES))) {
         fence(process, thread, event);
         return;
     }
-    struct event naming = *event;
-    naming.flags &= ATOMIC_FRESH;
-    channels_on_atomic(process, thread, &naming);
+    struct event copy = *event;
+    copy.flags &= ATOMIC_FRESH;
+    channels_on_atomic(process, thread, &copy);
     struct channel *word = channel_find(process, event->object, CHANNEL_ATOMIC);
+    copy.flags =
+        event->flags | (may_be_fenced(process, event) ? ATOMIC_ACQUIRES | ATOMIC_RELEASES : 0);
     if (event->flags & ATOMIC_LOADS)
-        load(process, thread, event, word);
+        load(process, thread, &copy, word);
     if (event->flags & ATOMIC_STORES)
-        store(process, thread, event, word);
+        store(process, thread, &copy, word);
 }
 
 void wrapped_clear(struct process *process) {

@@ -9,6 +9,7 @@
 #include "export/timeline.h"
 #include "protocol/channel.h"
 #include "report/model.h"
+#include "symbols/statements.h"
 
 enum { SPARE_DESCRIPTORS = 2 };
 
@@ -69,6 +70,15 @@ static bool open_file(struct reporter *reporter, pid_t pid, GError **error) {
     return !reporter->rewrites || put_stand_in(reporter, error);
 }
 
+static bool may_fence(void *context, const struct frame *stack) {
+    struct reporter *reporter = context;
+    struct map_entry *answer = map_insert(&reporter->fenced, (uintptr_t)stack);
+    if (!reporter->symbols)
+        reporter->symbols = symbols_new((const char *const *)reporter->options->symbols->pdata);
+    answer->number = answer->number ?: 1U + symbols_may_fence(reporter->symbols, stack);
+    return answer->number > 1;
+}
+
 bool reporter_open(struct reporter *reporter, const struct options *options, FILE *default_out,
                    pid_t pid, GError **error) {
     *reporter = (struct reporter){.options = options, .out = options->report ? NULL : default_out};
@@ -76,6 +86,7 @@ bool reporter_open(struct reporter *reporter, const struct options *options, FIL
         return false;
     reporter->analyzer = analyzer_new();
     analyzer_predict(reporter->analyzer);
+    analyzer_ask_about_fences(reporter->analyzer, (struct fence_oracle){may_fence, reporter});
     if (options->format == REPORT_HTML)
         reporter->timeline = timeline_new(reporter->analyzer);
     if (reporter->suppressions)
@@ -92,6 +103,8 @@ void reporter_clear(struct reporter *reporter) {
     reporter_close_file(reporter);
     g_free(reporter->file.path);
     suppressions_free(reporter->suppressions);
+    symbols_free(reporter->symbols);
+    table_clear(&reporter->fenced);
     baseline_free(reporter->baseline);
     g_clear_pointer(&reporter->timeline, timeline_free);
     g_clear_pointer(&reporter->analyzer, analyzer_free);

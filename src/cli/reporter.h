@@ -5,11 +5,14 @@
 #include <sys/types.h>
 
 #include "analyze/analyzer.h"
+#include "analyze/table.h"
 #include "cli/output.h"
 
 struct reporter {
     struct analyzer *analyzer;
     struct timeline *timeline; /* for HTML */
+    struct symbols *symbols;   /* for fences, once a program calls libatomic */
+    struct table fenced;       /* a stack -> 1 + whether its code may fence */
     const struct options *options;
     struct suppressions *suppressions;
     struct baseline *baseline;

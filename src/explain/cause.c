@@ -188,6 +188,8 @@ static bool has_deadlock(const struct report *findings) {
 static char *ending_of(const struct story *story, const struct story_step *crash) {
     if (!story->has_outcome)
         return g_strdup("The trace does not say how the run ended.");
+    if (story->outcome.end == SCHEDULE_STOPPED && !story->outcome.status)
+        return g_strdup("The run was stopped here, before the program had ended.");
     g_autofree char *outcome = schedule_describe_outcome(story->outcome);
     if (!crash || !*crash->where)
         return g_strdup_printf("The run ended with %s.", outcome);

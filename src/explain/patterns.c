@@ -1,6 +1,7 @@
 /* patterns.c: the orders of reads and writes that are known to go wrong.
  * Each pattern looks at one step and those linked to it, and tells nothing unless it fits. */
 #include "explain/cause.h"
+#include "symbols/statements.h"
 
 /* Whether another thread changed the object since this one last touched it. */
 static bool was_overtaken(const struct story_step *step) {
@@ -19,10 +20,6 @@ static bool is_same_line(const struct story_step *one, const struct story_step *
     return g_str_equal(one->where, other->where);
 }
 
-static bool is_test(const struct story_step *step) {
-    return g_regex_match_simple("^(\\} else )?(if|while)\\b", step_source(step), G_REGEX_RAW, 0);
-}
-
 /* The other thread's read of the same value, on which its own change rested; or NULL. */
 static struct story_step *twin_of(const struct story_step *read, const struct story_step *change) {
     struct story_step *twin = change->own_access;
@@ -37,7 +34,8 @@ static const char *lost_update(struct teller *teller, struct story_step *write) 
         waited_between(read, write))
         return NULL;
     struct story_step *twin = twin_of(read, lost);
-    bool checks = is_test(read) && !is_same_line(read, write);
+    bool checks = symbols_is_test(teller->story->describer.report->symbols, step_frame(read)) &&
+                  !is_same_line(read, write);
     if (twin)
         tell(teller, "Both threads read %N = %V before either wrote. ", twin, read);
     else

@@ -3,6 +3,7 @@
 #include "report/describe.h"
 #include "report/filter.h"
 #include "report/identity.h"
+#include "report/ordering.h"
 
 struct merger {
     GPtrArray *findings;
@@ -65,11 +66,13 @@ static char *instruction_pair(const struct finding *race) {
 }
 
 static void consider(struct merger *merger, struct describer *describer,
-                     const struct finding *found, const struct grade *grade,
+                     const struct finding *found, struct grade *grade,
                      const struct suppressions *suppressions) {
     if (grade->verdict == VERDICT_IN_RUNTIME)
         g_hash_table_add(merger->in_runtimes, instruction_pair(found));
     if (grade->verdict == VERDICT_IN_RUNTIME || grade->verdict == VERDICT_SILENT)
+        return;
+    if (found->kind == FINDING_ATOMICITY && !grade_atomicity(describer, found, grade))
         return;
     struct report_finding *finding = describe_finding(describer, found, grade);
     if (suppressions_match(suppressions, finding))

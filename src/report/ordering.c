@@ -4,6 +4,25 @@
 #include <inttypes.h>
 
 #include "report/wording.h"
+#include "symbols/objects.h"
+#include "symbols/statements.h"
+
+bool grade_atomicity(struct describer *describer, const struct finding *found,
+                     struct grade *grade) {
+    struct report *report = describer->report;
+    const struct location *at = &found->location;
+    if (symbols_is_test(report->symbols,
+                        report_stack_focus(describe_stack(describer, found->reread))))
+        return false;
+    const struct frame *act = g_array_index(found->events, struct finding_event, 2).stack;
+    struct source_object source =
+        symbols_object(report->symbols, act, USED_BY_WRITE, at->size, false);
+    if (source.record && at->kind != LOCATION_GLOBAL)
+        grade->field = report_printf(
+            report, "%s%s", source.record,
+            symbols_part(report->symbols, source.record_type, source.offset, at->size).path);
+    return true;
+}
 
 static const char *object_label(const struct report_finding *finding) {
     return finding->object ? finding->object->label : "memory";

@@ -72,8 +72,9 @@ struct source *sources_get(struct sources *sources, const char *path) {
 bool is_library_source(const char *path) {
     static const char *const roots[] = {"/usr/include/", "/usr/lib/",    "/usr/lib64/",   "/rustc/",
                                         "/rust/deps/",   "library/std/", "library/core/", NULL};
-    static const char *const parts[] = {"/include/c++/", "/lib/rustlib/", "/.cargo/registry/",
-                                        "/unravel/annotate.h", NULL};
+    static const char *const parts[] = {"/include/c++/",     "/lib/rustlib/",
+                                        "/.cargo/registry/", "/unravel/annotate.h",
+                                        "/unravel/atomic.h", NULL};
     return name_starts_with_any(path, roots) || name_contains_any(path, parts);
 }
 

@@ -107,8 +107,8 @@ static void append_field(GString *out, char field, const struct event *event) {
     }
     case 'A':
         append_bits(out, event->flags,
-                    NAMES("acquires", "releases", "replaces", "fresh", "loads", "stores", "seq-cst",
-                          "lingers"));
+                    NAMES("acquires", "releases", event->kind == EV_WRAPPED ? "bare" : "replaces",
+                          "fresh", "loads", "stores", "seq-cst", "lingers"));
         break;
     case 'C':
         append_bits(out, event->flags, NAMES("detached", "internal"));
