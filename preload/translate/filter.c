@@ -194,7 +194,14 @@ static uint8_t *emit_slot_test(const struct operand *operand, enum reg cell, enu
     pages.base = entry;
     emit_memory(OP_UNARY, DIGIT_TEST, history_at(cell));
     emit_u32(CELL_SHARED);
-    uint8_t *unshared = emit_hop(0x70 + IF_EQUAL);
+    uint8_t *unshared = emit_jump(IF_EQUAL, NULL);
+    /* An atomic write to a split word clears no slot, and the next load of it must acquire. */
+    emit_memory(OP_LOAD, entry, history_at(cell));
+    emit_registers(OP_ARITHMETIC_32, DIGIT_AND, entry);
+    emit_u32(SHAPE_MASK);
+    emit_registers(OP_ARITHMETIC_32, DIGIT_CMP, entry);
+    emit_u32(SHAPE_SPLIT - 1);
+    uint8_t *split = emit_hop(0x70 + IF_ABOVE);
     emit_registers(OP_LOAD, entry, cell);
     emit_shift(DIGIT_SHR, entry, PAGE_SHIFT - ENTRY_SHIFT);
     emit_registers(OP_ARITHMETIC_32, DIGIT_AND, entry);
@@ -216,6 +223,7 @@ static uint8_t *emit_slot_test(const struct operand *operand, enum reg cell, enu
                 at_index((uint64_t)masks_for(CHECK_SLOT, operand->size), entry, 3));
     emit_jump(IF_EQUAL, resume);
     code_land(other_page);
+    code_land(split);
     return unshared;
 }
 
@@ -266,7 +274,7 @@ void emit_check(struct generator *generator, struct operand operand, uint32_t li
             emit_load_constant(cell, operand.absolute & SHADOW_ADDRESS_MASK);
         uint8_t *unshared = emit_slot_test(&operand, cell, mask, resume);
         shared = emit_jump(ALWAYS, NULL);
-        code_land(unshared);
+        code_link(unshared, code_here());
     }
     if (!constant && site->walks && operand.flags & ACCESS_WORD && operand.size < WORD_BYTES)
         emit_extension(&operand, site, cell, mask, resume);
