@@ -174,8 +174,7 @@ void emit_check_before(struct generator *generator) {
 void emit_checked_instruction(struct generator *generator) {
     const struct instruction *instruction = generator->instruction;
     const struct operand *operand = &instruction->operands[0];
-    if (generator->region->checked && instruction->prefetches &&
-        !(instruction->live_in & STATUS_FLAGS))
+    if (generator->region->checked && instruction->prefetches)
         emit_cell_prefetch(generator, operand);
     if (!is_checked(generator->region, instruction) || sweep_replaces_check(generator)) {
         emit_original(generator);

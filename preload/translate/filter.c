@@ -233,15 +233,18 @@ static const void *handler_for(const struct operand *operand) {
     return operand->size % WORD_BYTES ? quick_any : quick_vector;
 }
 
+static void save_flags(struct generator *generator) {
+    registers_borrow(generator, bit_of(RAX));
+    emit_flags_to_rax();
+}
+
 void emit_check(struct generator *generator, struct operand operand, uint32_t live) {
     uint16_t borrowed = generator->borrowed;
     bool saves_flags = live & STATUS_FLAGS;
     if (operand.memory.segment || (saves_flags && address_registers(&operand) & bit_of(RAX)))
         operand = pin(generator, operand, bit_of(RAX));
-    if (saves_flags) {
-        registers_borrow(generator, bit_of(RAX));
-        emit_flags_to_rax();
-    }
+    if (saves_flags)
+        save_flags(generator);
     struct site *site = site_new(generator->instruction->pc, operand.size, operand.flags);
     sweep_note_site(generator, site);
     enum reg cell = registers_borrow(generator, ~address_registers(&operand));
@@ -293,10 +296,15 @@ void emit_check(struct generator *generator, struct operand operand, uint32_t li
 /* What the program fetches early, it will soon access, and we will then need the cells. */
 void emit_cell_prefetch(struct generator *generator, const struct operand *operand) {
     enum { LINE_BYTES = 64 };
-    enum reg cell = registers_borrow(generator, ~(uint32_t)generator->instruction->uses);
-    emit_address(cell, operand);
+    bool saves_flags = generator->instruction->live_in & STATUS_FLAGS;
+    enum reg cell = pin(generator, *operand, bit_of(RAX)).memory.base;
+    if (saves_flags)
+        save_flags(generator);
     emit_memory(OP_AND | WIDE, cell, at_address(address_mask));
     for (int32_t line = 0; line <= LINE_BYTES; line += LINE_BYTES)
         emit_memory(OP_PREFETCH, DIGIT_ALL_CACHES,
                     (struct memory){cell, cell, .displacement = (int32_t)SHADOW_BASE + line});
+    if (saves_flags)
+        emit_flags_from_rax();
+    generator->borrowed = 0;
 }

@@ -115,7 +115,10 @@ static void oddity(void) {
         say("xchg %s, %s", same, target(bytes));
         break;
     default:
-        say("%s", ONE_OF("cqo", "cdq", "cbw", "cdqe", "stc", "clc", "cmc", "sahf"));
+        if (below(4) == 0)
+            say("prefetcht0 %s", memory(1));
+        else
+            say("%s", ONE_OF("cqo", "cdq", "cbw", "cdqe", "stc", "clc", "cmc", "sahf"));
     }
 }
 
