@@ -72,24 +72,25 @@ static __attribute__((noinline)) void store_separately(struct thread *self, uint
 }
 
 void shadow_access(struct thread *self, uint64_t address, struct site *site) {
-    unsigned offset = address % WORD_BYTES;
-    unsigned size = site->size;
-    if (offset + size > WORD_BYTES) {
-        shadow_access_range(self, address, size, site);
-        if (!(site->flags & ACCESS_WRITE) && offset)
-            look_ahead(self, address, size);
-        return;
-    }
+    uint64_t size = site->size;
+    uint64_t word = round_down(address, WORD_BYTES);
     if (UNLIKELY(is_ignored(self, site)))
         return;
     catch_up(self);
-    struct access access = {site, stack_context(self), (uint8_t)(((1U << size) - 1) << offset),
-                            offset & (size - 1) ? site->flags & ~ACCESS_WORD : site->flags};
-    if (UNLIKELY(site->exact_runs && self->locks_held))
+    struct access access = {site, stack_context(self), first_bytes(address, size),
+                            address & (size - 1) ? site->flags & ~ACCESS_WORD : site->flags};
+    bool straddles = address + size > word + WORD_BYTES;
+    if (UNLIKELY(site->exact_runs && self->locks_held && !straddles))
         sample_guarded(self, address, access);
     site_warm(self, site, COST_OF_RUN);
-    if (UNLIKELY(site->separate_runs || site->publishes))
-        store_separately(self, address - offset, &access);
-    else
-        touch(self, address - offset, &access);
+    if (UNLIKELY(site->separate_runs || site->publishes) && !straddles) {
+        store_separately(self, word, &access);
+        return;
+    }
+    for (; word < address + size; access.bytes = first_bytes(word, address + size - word)) {
+        touch(self, word, &access);
+        word += WORD_BYTES;
+    }
+    if (straddles && !(site->flags & ACCESS_WRITE) && address % WORD_BYTES)
+        look_ahead(self, address, size);
 }

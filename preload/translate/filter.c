@@ -186,22 +186,21 @@ static void emit_shift(enum digit digit, enum reg reg, uint8_t count) {
 }
 
 /* Goes on with the program if the cell is shared and slot_covers() holds. Returns the jump that is
- * taken if the cell is not shared, with both registers intact. */
+ * taken if it is not shared, or split, with `cell` intact. */
 static uint8_t *emit_slot_test(const struct operand *operand, enum reg cell, enum reg entry,
                                const uint8_t *resume) {
     enum { ENTRY_SHIFT = 4, PAGE_SHIFT = 12 };
     struct memory pages = at_thread(offsetof(struct thread, caches.reader_pages));
     pages.base = entry;
-    emit_memory(OP_UNARY, DIGIT_TEST, history_at(cell));
-    emit_u32(CELL_SHARED);
-    uint8_t *unshared = emit_jump(IF_EQUAL, NULL);
     /* An atomic write to a split word clears no slot, and the next load of it must acquire. */
     emit_memory(OP_LOAD, entry, history_at(cell));
     emit_registers(OP_ARITHMETIC_32, DIGIT_AND, entry);
-    emit_u32(SHAPE_MASK);
+    emit_u32(CELL_SHARED | SHAPE_MASK);
+    emit_registers(OP_ARITHMETIC_32, DIGIT_SUB, entry);
+    emit_u32(CELL_SHARED);
     emit_registers(OP_ARITHMETIC_32, DIGIT_CMP, entry);
     emit_u32(SHAPE_SPLIT - 1);
-    uint8_t *split = emit_hop(0x70 + IF_ABOVE);
+    uint8_t *unshared = emit_jump(IF_ABOVE, NULL);
     emit_registers(OP_LOAD, entry, cell);
     emit_shift(DIGIT_SHR, entry, PAGE_SHIFT - ENTRY_SHIFT);
     emit_registers(OP_ARITHMETIC_32, DIGIT_AND, entry);
@@ -223,7 +222,7 @@ static uint8_t *emit_slot_test(const struct operand *operand, enum reg cell, enu
                 at_index((uint64_t)masks_for(CHECK_SLOT, operand->size), entry, 3));
     emit_jump(IF_EQUAL, resume);
     code_land(other_page);
-    code_land(split);
+    
     return unshared;
 }
 
