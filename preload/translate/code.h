@@ -35,6 +35,11 @@ struct memory {
     int32_t displacement;
 };
 
+static inline bool is_same_memory(struct memory a, struct memory b) {
+    return a.base == b.base && a.index == b.index && a.scale_log == b.scale_log &&
+           a.segment == b.segment && a.narrow == b.narrow && a.displacement == b.displacement;
+}
+
 static inline struct memory at_register(enum reg base, int32_t displacement) {
     return (struct memory){.base = base, .index = NO_REG, .displacement = displacement};
 }
@@ -103,7 +108,15 @@ enum digit {
     DIGIT_CMP = 7
 };
 
-enum condition { IF_NO_OVERFLOW = 1, IF_EQUAL = 4, IF_NOT_EQUAL = 5, IF_ABOVE = 7, ALWAYS = 16 };
+enum condition {
+    IF_NO_OVERFLOW = 1,
+    IF_BELOW = 2,
+    IF_EQUAL = 4,
+    IF_NOT_EQUAL = 5,
+    IF_NOT_ABOVE = 6,
+    IF_ABOVE = 7,
+    ALWAYS = 16
+};
 
 enum { X86_RET = 0xc3, X86_CALL = 0xe8, X86_JUMP = 0xe9, X86_JUMP_SHORT = 0xeb, X86_JRCXZ = 0xe3 };
 

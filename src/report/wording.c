@@ -103,8 +103,8 @@ static const char *access_phrase(struct report *report, const struct report_find
 static const char *access_caveat(struct report *report, uint8_t access) {
     static const char blurred[] = "It is known only to have happened by this point, so the race "
                                   "is possible rather than certain.";
-    static const char nearby[] = "This stack may be that of a neighbouring access within the same "
-                                 "8 bytes.";
+    static const char nearby[] =
+        "This stack may be that of an access close by, or of the allocation.";
     if (access & ACCESS_BLURRED && access & ACCESS_NEARBY)
         return report_printf(report, "%s %s", blurred, nearby);
     return access & ACCESS_BLURRED ? blurred : access & ACCESS_NEARBY ? nearby : NULL;
