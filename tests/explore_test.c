@@ -1,5 +1,7 @@
 /* The default search breaks what is broken, saves a schedule that replays, and blames nothing else.
  */
+#include <signal.h>
+
 #include "support/exploring.h"
 
 #define PRELUDE                                                                               \
@@ -181,6 +183,29 @@ static void assert_deadlocks(const char *program) {
 Test(explore, sees_a_deadlock_on_a_raw_futex) {
     assert_deadlocks(two_threads(FUTEX_PRELUDE, "word = 1",
                                  "syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, 0)"));
+}
+
+Test(explore, lets_a_spinner_go_on_until_it_blocks) {
+    assert_deadlocks(two_threads(FUTEX_PRELUDE, "word = 1",
+                                 "for (int i = 0; i < 100 && !word; i++) __builtin_ia32_pause();"
+                                 "if (!word) syscall(SYS_futex, &word, FUTEX_WAIT, 0, 0)"));
+}
+
+Test(explore, still_aims_after_a_long_loop_and_minimises_it) {
+    const char *work = "for (int i = 0; i < 100000; i++) ticks++; if (!owner) { owner = 1; "
+                       "assert(++winners == 1); }";
+    const char *program = two_threads("atomic_int ticks, owner, winners;", work, work);
+    struct result result = explore("--runs=40", "-o", "late", program);
+    cr_assert(first_finding(result.report, "failure", "error"), "%s", report_text(result.report));
+    cr_assert_eq(explored_count(result, "preemptions"), 1);
+    cr_assert_eq(unravel("replay", "late", "--", program).status, 128 + SIGABRT);
+}
+
+Test(explore, progress_between_many_yields_is_no_hang) {
+    const char *work =
+        "for (int i = 0; i < 20000; i++) { sched_yield(); if (ticks >= 0) ticks++; }";
+    struct result result = explore("--runs=2", two_threads("atomic_int ticks;", work, work));
+    assert_status(result, 0);
 }
 
 Test(explore, sees_a_waiting_writer_keep_a_second_read_lock_out) {

@@ -104,6 +104,7 @@ struct serial_thread {
     uint64_t deadline; /* virtual nanoseconds */
     uint64_t site;     /* serial_site() of the access, or of the call that led to the step */
     uint32_t stack;    /* as in events, if `wants_stacks` */
+    uint32_t visit;    /* counts this thread's steps of this kind at this site, from 1 */
     /* An access of up to 8 bytes: what they hold now, or will when it is granted. */
     uint64_t value;
     /* What the bytes of this thread's previous step held right after it, if that was an access. */
@@ -112,6 +113,13 @@ struct serial_thread {
     /* For a debugger: the program's pc here, and where in its memory the 16 general registers lie,
      * in the order of their encoding, followed by the flags. */
     uint64_t pc, registers;
+};
+
+/* The steps that a budget does not cover: a thread's first `visits` of a kind at any site, and at
+ * `site`, those from visit `site_visit` on. */
+struct leash {
+    uint32_t visits, site_visit;
+    uint64_t site;
 };
 
 enum turn {
@@ -169,6 +177,7 @@ struct serial {
     uint64_t budget;
     bool asks_at_sync;       /* the budget covers no step for which step_is_sync(), */
     uint32_t locking_budget; /* but for this many locks and unlocks that are no try form */
+    struct leash leash;
 
     /* From the process. While all threads but one are joined, nothing is a step unless it must
      * wait, or it is an exit, a crash, a system call, a try or timed form, or on an object

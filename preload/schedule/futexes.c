@@ -1,6 +1,7 @@
 /* futexes.c: futexes among threads that run one at a time. They also stand behind libc's barriers,
  * once and internal locks. */
 #include "runtime/log.h"
+#include "runtime/maps.h"
 #include "runtime/stacks.h"
 #include "schedule/schedule.h"
 #include "translate/ordering.h"
@@ -36,6 +37,13 @@ static bool lost_to_other_process(const struct thread *self, const struct syscal
            call->arguments[0] - granted->object < sizeof(pthread_rwlock_t);
 }
 
+/* libstdc++ never says that a futex is private. */
+static bool others_may_wake(const struct syscall *call) {
+    struct mapping mapping;
+    return !(call->arguments[1] & FUTEX_PRIVATE_FLAG) &&
+           (!call->sites || !maps_find(call->arguments[0], &mapping) || mapping.shared);
+}
+
 static long await(struct thread *self, const struct syscall *call, uint64_t pc) {
     const uint64_t *arguments = call->arguments;
     const struct timespec *time = (const struct timespec *)arguments[3];
@@ -53,7 +61,7 @@ static long await(struct thread *self, const struct syscall *call, uint64_t pc) 
     unsigned wake =
         serial_step(self, (struct step){.kind = STEP_FUTEX,
                                         .flags = OBJECT_FUTEX,
-                                        .external = !(arguments[1] & FUTEX_PRIVATE_FLAG),
+                                        .external = others_may_wake(call),
                                         .size = sizeof value,
                                         .object = arguments[0],
                                         .detail = value,

@@ -1,4 +1,5 @@
 /* turn.c: stops a thread before a step, and passes the turn between it and the controller. */
+#include "runtime/arena.h"
 #include "runtime/stacks.h"
 #include "schedule/weak.h"
 
@@ -87,7 +88,7 @@ static unsigned await_grant(struct thread *self) {
     }
 }
 
-static void describe(struct thread *self) {
+static void describe(struct thread *self, uint64_t site, uint32_t visit) {
     const struct step *step = &self->serial.step;
     struct serial_thread *entry = self->serial.entry;
     entry->kind = step->kind;
@@ -96,7 +97,8 @@ static void describe(struct thread *self) {
     entry->object = step->object;
     entry->detail = step->detail;
     entry->deadline = step->deadline;
-    entry->site = step->site ?: serial_calling_site(self);
+    entry->site = site;
+    entry->visit = visit;
     entry->pc = step->pc ?: process.serial->debugging.is_on ? self->cpu.pc : 0;
     entry->registers = entry->pc ? (uint64_t)self->cpu.registers : 0;
     entry->value_after = value_at(self, self->serial.accessed, self->serial.accessed_size);
@@ -110,6 +112,19 @@ static void describe(struct thread *self) {
 
 static bool is_plain_locking(const struct step *step) {
     return (step->kind == STEP_LOCK || step->kind == STEP_UNLOCK) && !(step->flags & SYNC_TRY);
+}
+
+static bool is_leashed(uint64_t site, uint32_t visit) {
+    const struct leash *leash = &process.serial->leash;
+    return visit <= leash->visits || (site && site == leash->site && visit >= leash->site_visit);
+}
+
+static uint32_t count_visit(const struct thread *self, uint8_t kind, uint64_t site) {
+    static struct map visits;
+    uint64_t *count =
+        map_at(&visits, hash_mix(hash_mix(1, site), self->id * STEP_KIND_COUNT + kind) | 1);
+    *count += 1;
+    return (uint32_t)*count;
 }
 
 static bool spend_budget(const struct step *step) {
@@ -149,8 +164,10 @@ unsigned serial_step(struct thread *self, struct step step) {
         return WAKE_PROCEED;
     }
     unsigned wake = WAKE_PROCEED;
-    if (!ready || !spend_budget(&step)) {
-        describe(self);
+    uint64_t site = step.site ?: serial_calling_site(self);
+    uint32_t visit = count_visit(self, step.kind, site);
+    if (!ready || is_leashed(site, visit) || !spend_budget(&step)) {
+        describe(self, site, visit);
         yield_to_controller(self);
         wake = await_grant(self);
     }
@@ -183,6 +200,7 @@ void serial_admit(struct thread *thread, const struct thread *creator) {
                                .tid = thread->tid,
                                .live = true,
                                .kind = STEP_START,
+                               .visit = 1,
                                .object = thread->id,
                                .site = creator ? serial_calling_site(creator) : 0};
     thread->serial =

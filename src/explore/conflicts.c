@@ -55,7 +55,8 @@ static void use_word(struct scan *scan, uint64_t word, const struct use *use) {
         }
         if (old->thread != use->thread && old->bytes & use->bytes &&
             old->time > clock_of(scan, use->thread)[old->thread] && uses_conflict(old, use))
-            profile_note_conflict(scan->profile, old->point, use->point);
+            profile_note_conflict(scan->profile, history_step(scan->history, old->time - 1),
+                                  history_step(scan->history, use->time - 1));
     }
     if (own || alike >= THREADS_PER_POINT)
         *(own ?: oldest) = *use;
@@ -99,6 +100,8 @@ static void follow_locks(struct scan *scan, const struct step *step) {
         actor->locks &= ~bit;
         actor->read_locks &= ~bit;
     }
+    if (step->unseen)
+        *actor = (struct actor){0};
 }
 
 static void follow(struct scan *scan, uint32_t later, uint32_t earlier) {
@@ -112,7 +115,7 @@ void profile_find_conflicts(struct profile *profile, const struct history *histo
     g_autofree uint32_t *clocks = g_new0(uint32_t, (size_t)count * count);
     g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     struct scan scan = {profile, history, actors, count, clocks, .memory = memory};
-    for (uint32_t i = 0, born = 1; i < MIN(history->steps->len, CHOSEN_STEPS_MAX); i++) {
+    for (uint32_t i = 0, born = 1; i < MIN(history->steps->len, STUDIED_STEPS_MAX); i++) {
         for (; born < count && history_origin(history, born)->first_seen <= i; born++)
             follow(&scan, born, MIN(history_origin(history, born)->creator, born));
         const struct step *step = history_step(history, i);

@@ -55,14 +55,14 @@ bool array_from_json(GArray *array, const json_t *json) {
     return json_is_string(json) && size % each == 0;
 }
 
-#define HISTORY_FORMAT "{so so sb sb sI sI si si}"
+#define HISTORY_FORMAT "{so so sb sb sI si si}"
 
 json_t *history_to_json(const struct history *history) {
     const struct setup *setup = &history->setup;
     return json_pack(HISTORY_FORMAT, "sites", array_to_json(setup->sites), "steps",
                      array_to_json(history->steps), "everywhere", setup->everywhere, "holds_back",
-                     setup->holds_back_freed, "seed", setup->seed, "tail_seed", setup->tail_seed,
-                     "end", history->outcome.end, "status", history->outcome.status);
+                     setup->holds_back_freed, "seed", setup->seed, "end", history->outcome.end,
+                     "status", history->outcome.status);
 }
 
 struct history *history_from_json(json_t *json) {
@@ -71,9 +71,8 @@ struct history *history_from_json(json_t *json) {
     json_t *sites, *steps;
     int everywhere = 0, holds_back = 0;
     bool sound = json_unpack(json, HISTORY_FORMAT, "sites", &sites, "steps", &steps, "everywhere",
-                             &everywhere, "holds_back", &holds_back, "seed", &setup->seed,
-                             "tail_seed", &setup->tail_seed, "end", &history->outcome.end, "status",
-                             &history->outcome.status) == 0 &&
+                             &everywhere, "holds_back", &holds_back, "seed", &setup->seed, "end",
+                             &history->outcome.end, "status", &history->outcome.status) == 0 &&
                  array_from_json(setup->sites, sites) && array_from_json(history->steps, steps) &&
                  history->outcome.end <= RUN_ABANDONED;
     setup->everywhere = everywhere;
@@ -181,6 +180,7 @@ struct step step_of(const struct standing *thread, enum wake wake) {
                          .wake = wake,
                          .size = thread->size,
                          .stack = thread->stack,
+                         .visit = thread->visit,
                          .object = thread->object,
                          .detail = thread->detail,
                          .site = thread->site};

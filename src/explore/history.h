@@ -25,8 +25,9 @@ struct step {
     uint8_t kind, flags, wake;
     bool early;        /* a timeout or spurious wake-up that did not have to happen */
     bool preempted;    /* another thread went next, though this one could and did not yield */
-    uint8_t next_kind; /* with `next_site`: what the thread then stood before */
-    uint32_t choice, size, stack;
+    bool insisted;     /* its thread was spinning, and went on though others could run */
+    uint8_t next_kind; /* with `next_site` and `next_visit`: what the thread then stood before */
+    uint32_t choice, size, stack, visit, next_visit;
     uint32_t unseen; /* steps that followed on its budget */
     uint64_t object, detail, site, next_site;
 };
@@ -41,7 +42,6 @@ struct setup {
     GArray *sites; /* uint64_t; never changed once it is in use */
     bool everywhere, holds_back_freed;
     uint64_t seed;
-    uint64_t tail_seed; /* for the coarse choices late in a long run */
 };
 
 /* Why we gave up on a run that ended as RUN_ABANDONED. */

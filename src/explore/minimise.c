@@ -6,12 +6,13 @@
 #include "base/progress.h"
 #include "explore/profile.h"
 
-enum { RUNS_MAX = 2000, SECONDS_MAX = 8, STARVATION_STEPS = 20000 };
+enum { RUNS_MAX = 2000, SECONDS_MAX = 8, STARVATION_STEPS = 20000, BUDGET = 4096 };
 
 struct stint {
     uint32_t key, choice;
     uint8_t wake, until_kind; /* the wake and the choice are those of its first step */
     uint32_t nth;             /* it ends before the thread's nth such step; 0: when it must */
+    uint32_t spins;           /* the steps that it takes when it could give way */
     uint64_t until_site;
 };
 
@@ -30,9 +31,8 @@ static uint64_t *count_of(struct table *counts, uint32_t key, uint8_t kind, uint
 
 static GArray *turns_of(const struct history *history) {
     GArray *turns = g_array_new(false, false, sizeof(struct stint));
-    struct table counts = {0};
     const struct step *last = NULL;
-    for (guint i = 0; i < MIN(history->steps->len, CHOSEN_STEPS_MAX); i++) {
+    for (guint i = 0; i < MIN(history->steps->len, STUDIED_STEPS_MAX); i++) {
         const struct step *step = history_step(history, i);
         bool goes_on = last && last->key == step->key;
         if (!goes_on || step->wake != WAKE_PROCEED || step->choice) {
@@ -40,15 +40,14 @@ static GArray *turns_of(const struct history *history) {
                 struct stint *turn = &g_array_index(turns, struct stint, turns->len - 1);
                 turn->until_kind = last->next_kind;
                 turn->until_site = last->next_site;
-                turn->nth = 1 + *count_of(&counts, last->key, last->next_kind, last->next_site);
+                turn->nth = last->next_visit;
             }
             struct stint turn = {.key = step->key, .choice = step->choice, .wake = step->wake};
             g_array_append_val(turns, turn);
         }
-        ++*count_of(&counts, step->key, step->kind, step->site);
+        g_array_index(turns, struct stint, turns->len - 1).spins += step->insisted;
         last = step;
     }
-    table_clear(&counts);
     return turns;
 }
 
@@ -58,7 +57,8 @@ struct guide {
     const GArray *turns;
     guint turn;
     bool begun;
-    struct table counts;
+    uint32_t spins;
+    struct table counts; /* the latest visits taken */
 };
 
 static bool follow_turn(struct guide *guide, const struct stop *stop, const struct moves *moves,
@@ -70,9 +70,9 @@ static bool follow_turn(struct guide *guide, const struct stop *stop, const stru
     if (thread == stop->threads + stop->count)
         return false;
     bool is_there = thread->kind == turn->until_kind && thread->site == turn->until_site;
-    if (turn->nth &&
-        *count_of(&guide->counts, turn->key, turn->until_kind, turn->until_site) + is_there >=
-            turn->nth)
+    if (turn->nth && (is_there ? thread->visit
+                               : *count_of(&guide->counts, turn->key, turn->until_kind,
+                                           turn->until_site)) >= turn->nth)
         return false;
     *grant = (struct grant){thread, WAKE_PROCEED, 0, 0};
     if (!guide->begun && turn->choice < thread->choices)
@@ -81,15 +81,19 @@ static bool follow_turn(struct guide *guide, const struct stop *stop, const stru
         grant->wake = turn->wake;
         return true;
     }
-    return thread->wakes & WAKE_PROCEED && moves_find(moves, thread);
+    return thread->wakes & WAKE_PROCEED &&
+           (moves_find(moves, thread) ||
+            (moves_is_spinning(moves, thread) && guide->spins++ < turn->spins));
 }
 
 static bool follow(void *context, const struct stop *stop, const struct moves *moves,
-                   struct grant *grant) {
+                   struct decision *decision) {
     struct guide *guide = context;
+    struct grant *grant = &decision->grant;
     while (guide->turn < guide->turns->len && !follow_turn(guide, stop, moves, grant)) {
         guide->turn++;
         guide->begun = false;
+        guide->spins = 0;
     }
     guide->begun = true;
     if (guide->turn == guide->turns->len) {
@@ -98,8 +102,14 @@ static bool follow(void *context, const struct stop *stop, const struct moves *m
             moves_waited(moves, move->thread) < STARVATION_STEPS)
             move = moves_find(moves, stop->last);
         *grant = (struct grant){move->thread, move->wake, 0, 0};
+    } else {
+        const struct stint *turn = &g_array_index(guide->turns, struct stint, guide->turn);
+        decision->leash =
+            (struct leash){.site = turn->nth ? turn->until_site : 0, .site_visit = turn->nth};
     }
-    ++*count_of(&guide->counts, grant->thread->key, grant->thread->kind, grant->thread->site);
+    const struct standing *thread = grant->thread;
+    *count_of(&guide->counts, thread->key, thread->kind, thread->site) = thread->visit;
+    decision_hurry(decision, BUDGET);
     return true;
 }
 
@@ -133,7 +143,7 @@ static bool try_turns(struct minimiser *minimiser, const GArray *turns, GArray *
     setup.sites = sites ?: setup.sites;
     struct guide guide = {.turns = turns};
     minimiser->runs++;
-    bool ran = runner_run(minimiser->runner, &setup, (struct chooser){follow, &guide, false},
+    bool ran = runner_run(minimiser->runner, &setup, (struct chooser){follow, &guide},
                           (struct event_sink){0}, trial, &minimiser->error);
     table_clear(&guide.counts);
     if (!ran || trial->outcome.end != best->outcome.end ||

@@ -45,7 +45,7 @@ uint64_t moves_waited(const struct moves *moves, const struct standing *thread) 
     return moves->steps + 1 - pace_of(moves, thread)->last_step;
 }
 
-static bool is_spinning(const struct moves *moves, const struct standing *thread) {
+bool moves_is_spinning(const struct moves *moves, const struct standing *thread) {
     const struct pace *pace = pace_of(moves, thread);
     if (is_yield(thread->kind))
         return pace->yielded_at == 1 + moves->changes - pace->own_changes;
@@ -81,7 +81,7 @@ void moves_list(struct moves *moves, const struct stop *stop) {
             sleeper = thread;
         if (!(thread->wakes & WAKE_PROCEED))
             continue;
-        if (!is_spinning(moves, thread))
+        if (!moves_is_spinning(moves, thread))
             offer(moves, thread, WAKE_PROCEED, false);
         else if (!spinner || pace->last_step < pace_of(moves, spinner)->last_step)
             spinner = thread;
@@ -123,13 +123,14 @@ static bool changes_anything(const struct standing *before, const struct standin
     }
 }
 
-bool moves_note(struct moves *moves, const struct standing *before, enum wake wake,
+bool moves_note(struct moves *moves, const struct standing *before, enum wake wake, uint32_t unseen,
                 const struct standing *after) {
     struct pace *pace = pace_of(moves, before);
-    pace->last_step = ++moves->steps + 1;
+    moves->steps += 1 + unseen;
+    pace->last_step = moves->steps + 1;
     if (wake == WAKE_TIMEOUT)
         moves->spins = 0;
-    if (changes_anything(before, after)) {
+    if (changes_anything(before, unseen ? NULL : after)) {
         moves->changes++;
         pace->own_changes++;
         return true;
@@ -158,7 +159,7 @@ const struct move *moves_find(const struct moves *moves, const struct standing *
 
 bool moves_would_preempt(const struct moves *moves, const struct standing *thread) {
     return thread && thread->wakes & WAKE_PROCEED && !is_yield(thread->kind) &&
-           moves_find(moves, thread) && !is_spinning(moves, thread);
+           moves_find(moves, thread) && !moves_is_spinning(moves, thread);
 }
 
 const struct move *moves_longest_waiting(const struct moves *moves) {

@@ -26,10 +26,12 @@ void moves_free(struct moves *moves);
 void moves_begin_run(struct moves *moves);
 
 void moves_list(struct moves *moves, const struct stop *stop);
-/* After each step. `after` is its thread at the next stop, or NULL. Returns whether the step could
- * have changed anything for another thread. */
-bool moves_note(struct moves *moves, const struct standing *before, enum wake wake,
+/* After each step, and the `unseen` ones that followed on its budget. `after` is its thread at the
+ * next stop, or NULL. Returns whether the step could have changed anything for another thread. */
+bool moves_note(struct moves *moves, const struct standing *before, enum wake wake, uint32_t unseen,
                 const struct standing *after);
+
+bool moves_is_spinning(const struct moves *moves, const struct standing *thread);
 
 /* The usual move of that thread, or NULL. */
 const struct move *moves_find(const struct moves *moves, const struct standing *thread);

@@ -11,6 +11,9 @@ enum {
     COLD_VISITS = 256,
     LEARNED_SITES_MAX = SCHEDULE_SITES_MAX - PROFILE_STEPS_MAX - SERIAL_THREADS,
     RECENT_STEPS = 4,
+    MEETINGS_MAX = 4096,
+    VISITS_TOLD_APART = 4,
+    SCRIPT_STEPS_MAX = 8192,
     WEIGHT_OF_SYNC = 6,
     WEIGHT_OF_RACE = 8,
     WEIGHT_OF_FIRST_ARRIVAL = 5,
@@ -22,11 +25,17 @@ enum {
     PROMISE_NOTED = 12   /* and the analyzer has seen it act on that */
 };
 
+static void free_meeting(void *meeting) {
+    g_array_unref(((struct meeting *)meeting)->arrival.script);
+    g_free(meeting);
+}
+
 struct profile *profile_new(uint64_t seed) {
     struct profile *profile = g_new(struct profile, 1);
     *profile =
         (struct profile){.sites = g_array_new(false, false, sizeof(uint64_t)),
                          .contended = g_ptr_array_new(),
+                         .meetings = g_ptr_array_new_with_free_func(free_meeting),
                          .cycles = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
                          .latest = g_array_new(false, false, sizeof(struct step)),
                          .fresh = g_array_new(false, false, sizeof(uint64_t)),
@@ -43,6 +52,10 @@ void profile_free(struct profile *profile) {
             g_clear_pointer(&point->arrival.script, g_array_unref);
         g_free(point);
     }
+    table_clear(&profile->meetings_by_id);
+    table_clear(&profile->pairings);
+    g_ptr_array_unref(profile->meetings);
+    table_clear(&profile->races);
     table_clear(&profile->raced);
     table_clear(&profile->points);
     table_clear(&profile->visitors);
@@ -88,17 +101,63 @@ struct point *profile_point(struct profile *profile, const struct step *step) {
     return entry->value;
 }
 
-static void note_partner(struct profile *profile, struct point *point, uint64_t partner) {
+static struct point *contended_point(struct profile *profile, const struct step *step) {
+    struct point *point = profile_point(profile, step);
     if (!point->contended)
         g_ptr_array_add(profile->contended, point);
     point->contended = true;
-    if (dice_prefers(&profile->dice, 1, &point->partners))
-        point->partner = partner;
+    return point;
 }
 
-void profile_note_conflict(struct profile *profile, struct point *one, struct point *other) {
-    note_partner(profile, one, other->id);
-    note_partner(profile, other, one->id);
+static void keep_arrival(struct arrival *kept, struct arrival arrival) {
+    g_array_ref(arrival.script);
+    g_clear_pointer(&kept->script, g_array_unref);
+    *kept = arrival;
+}
+
+static uint64_t meeting_id(const struct step *earlier, const struct step *later) {
+    return hash_pair(hash_pair(point_id(earlier->kind, earlier->site), earlier->key),
+                     point_id(later->kind, later->site) + MIN(earlier->visit, VISITS_TOLD_APART));
+}
+
+void profile_note_conflict(struct profile *profile, const struct step *earlier,
+                           const struct step *later) {
+    struct point *point = contended_point(profile, earlier);
+    struct point *partner = contended_point(profile, later);
+    struct meeting *opposite = map_get(&profile->meetings_by_id, meeting_id(later, earlier));
+    struct meeting *meeting = map_get(&profile->meetings_by_id, meeting_id(earlier, later));
+    if (!meeting && profile->meetings->len < MEETINGS_MAX) {
+        meeting = g_memdup2(&(struct meeting){.point = point, .partner = partner}, sizeof *meeting);
+        struct map_entry *first = map_insert(&profile->pairings, hash_pair(point->id, partner->id));
+        first->value = first->value ?: meeting;
+        meeting->first_alike = first->value;
+        map_insert(&profile->meetings_by_id, meeting_id(earlier, later))->value = meeting;
+        g_ptr_array_add(profile->meetings, meeting);
+    }
+    if (!meeting)
+        return;
+    if (opposite && opposite->partner_key == earlier->key &&
+        opposite->partner_nth == earlier->visit)
+        opposite->is_reversed = meeting->is_reversed = true;
+    meeting->sightings = MIN(meeting->sightings, 3);
+    if (!dice_prefers(&profile->dice, 1, &meeting->sightings))
+        return;
+    keep_arrival(&meeting->arrival,
+                 (struct arrival){earlier->key, earlier->visit, profile->latest});
+    meeting->partner_key = later->key;
+    meeting->partner_nth = later->visit;
+}
+
+static uint64_t race_id(uint64_t site, uint64_t other) {
+    return hash_pair(MIN(site, other), MAX(site, other));
+}
+
+unsigned profile_promise_of_reversing(const struct profile *profile,
+                                      const struct meeting *meeting) {
+    const struct point *point = meeting->point;
+    bool is_race = is_plain_access(point->kind) &&
+                   map_find(&profile->races, race_id(point->site, meeting->partner->site));
+    return is_race && point->promise ? PROMISE_NOTED * WEIGHT_OF_RACE : point->promise;
 }
 
 bool profile_matters(const struct profile *profile, uint8_t kind, uint8_t flags, uint64_t site) {
@@ -151,19 +210,14 @@ static void note_arrival(struct profile *profile, struct point *point, struct ar
     point->most_arrivals = MAX(point->most_arrivals, arrival.nth);
     point->threads += !map_insert(&profile->visitors, hash_pair(point->id, arrival.key))->number++;
     promise *= point->total_promise ? 1 : WEIGHT_OF_FIRST_ARRIVAL; /* the surest to recur */
-    if (!dice_prefers(&profile->dice, promise, &point->total_promise))
-        return;
-    g_array_ref(arrival.script);
-    g_clear_pointer(&point->arrival.script, g_array_unref);
-    point->arrival = arrival;
+    if (dice_prefers(&profile->dice, promise, &point->total_promise))
+        keep_arrival(&point->arrival, arrival);
 }
 
 static void rank_points(struct profile *profile, const struct history *history) {
     g_autoptr(GArray) trails = g_array_new(false, true, sizeof(struct trail));
-    struct table arrivals = {0};
-    g_array_unref(profile->latest);
-    GArray *script = profile->latest = g_array_new(false, false, sizeof(struct step));
-    for (guint i = 0; i < MIN(history->steps->len, CHOSEN_STEPS_MAX); i++) {
+    GArray *script = profile->latest;
+    for (guint i = 0; i < MIN(history->steps->len, STUDIED_STEPS_MAX); i++) {
         const struct step *step = history_step(history, i);
         struct point *point = profile_point(profile, step);
         if (point->contended && is_plain_access(step->kind) && !history->cut &&
@@ -172,26 +226,28 @@ static void rank_points(struct profile *profile, const struct history *history) 
         if (!point->contended ||
             (is_plain_access(step->kind) && !map_find(&profile->known, step->site)))
             continue;
-        uint32_t nth = ++map_insert(&arrivals, hash_pair(point->id, step->key))->number;
         struct trail *trail = ELEMENT(trails, struct trail, step->thread);
-        note_arrival(profile, point, (struct arrival){step->key, nth, script, script->len},
+        note_arrival(profile, point, (struct arrival){step->key, step->visit, script},
                      promise_of(profile, step, trail));
-        g_array_append_val(script, *step);
+        if (script->len < SCRIPT_STEPS_MAX)
+            g_array_append_val(script, *step);
         memmove(trail->steps + 1, trail->steps, sizeof trail->steps - sizeof *trail->steps);
         trail->steps[0] = step;
     }
-    table_clear(&arrivals);
 }
 
 void profile_learn_steps(struct profile *profile, const struct history *history) {
     profile->runs++;
-    for (guint i = 0; i < MIN(history->steps->len, CHOSEN_STEPS_MAX); i++) {
-        struct point *point = profile_point(profile, history_step(history, i));
+    for (guint i = 0; i < MIN(history->steps->len, STUDIED_STEPS_MAX); i++) {
+        const struct step *step = history_step(history, i);
+        struct point *point = profile_point(profile, step);
         if (point->seen_in != profile->runs)
             point->visits = point->total_promise = 0;
         point->seen_in = profile->runs;
-        point->visits++;
+        point->visits = MAX(point->visits + 1, step->visit);
     }
+    g_array_unref(profile->latest);
+    profile->latest = g_array_new(false, false, sizeof(struct step));
     profile_find_conflicts(profile, history);
     rank_points(profile, history);
 }
@@ -219,15 +275,24 @@ static void learn_cycle(struct profile *profile, const GArray *events) {
         g_ptr_array_add(profile->cycles, g_steal_pointer(&sites));
 }
 
+static void learn_race(struct profile *profile, const GArray *events) {
+    uint64_t previous = 0;
+    for (guint i = 0; i < events->len; i++) {
+        uint64_t site = site_of(g_array_index(events, struct finding_event, i).stack);
+        profile_add_race(profile, site);
+        if (i > 0)
+            map_insert(&profile->races, race_id(previous, site));
+        previous = site;
+    }
+}
+
 /* The thread is to be held where it takes the lock again. */
 static void learn_gap(struct profile *profile, const struct finding_event *act) {
     if (!act->held || !act->held->len)
         return;
     uint64_t site = site_of(g_array_index(act->held, struct held_lock, 0).acquired_at);
-    struct point *point = profile_point(profile, &(struct step){.kind = STEP_LOCK, .site = site});
-    point->promise = PROMISE_NOTED * WEIGHT_OF_SYNC;
-    if (!point->contended)
-        note_partner(profile, point, point->id);
+    contended_point(profile, &(struct step){.kind = STEP_LOCK, .site = site})->promise =
+        PROMISE_NOTED * WEIGHT_OF_SYNC;
 }
 
 void profile_learn_findings(struct profile *profile, const GPtrArray *findings) {
@@ -237,8 +302,7 @@ void profile_learn_findings(struct profile *profile, const GPtrArray *findings) 
             learn_gap(profile, &g_array_index(finding->events, struct finding_event, 2));
         if (finding->kind == FINDING_LOCK_ORDER)
             learn_cycle(profile, finding->events);
-        for (guint j = 0; finding->kind == FINDING_DATA_RACE && j < finding->events->len; j++)
-            profile_add_race(
-                profile, site_of(g_array_index(finding->events, struct finding_event, j).stack));
+        if (finding->kind == FINDING_DATA_RACE)
+            learn_race(profile, finding->events);
     }
 }

@@ -9,32 +9,43 @@
 /* A thread's coming to a point, in some run. */
 struct arrival {
     uint32_t key, nth;
-    GArray *script; /* the contended steps of that run, of which this was the one at `index` */
-    guint index;
+    GArray *script; /* struct step: the contended ones of that run */
 };
 
 /* One kind of step at one site. */
 struct point {
     uint64_t id, site;
     uint8_t kind;
-    bool contended;             /* it has met another thread's step that nothing kept it from */
-    uint64_t partner, partners; /* the id of one such step's point, drawn from so many */
-    struct arrival arrival;     /* drawn from the last run that came here, by promise */
+    bool contended;         /* it has met another thread's step that nothing kept it from */
+    struct arrival arrival; /* drawn from the last run that came here, by promise */
     uint64_t total_promise;
-    unsigned promise;  /* how likely a thread that is held here is to break the program */
-    unsigned tries[2]; /* by the strategies that hold and that reverse */
+    unsigned promise; /* how likely a thread that is held here is to break the program */
+    unsigned tries;   /* at holding threads here */
     uint32_t threads, most_arrivals; /* in all runs; by one thread in one run */
     uint64_t seen_in, visits;        /* the last run that came here, and how often it did */
+};
+
+/* A thread's step that came before a conflicting one, and might come after it. */
+struct meeting {
+    struct point *point, *partner;
+    struct arrival arrival;
+    uint32_t partner_key, partner_nth;
+    uint64_t sightings;          /* recent ones, from which `arrival` was drawn */
+    bool is_reversed;            /* the other order has been seen too */
+    struct meeting *first_alike; /* of the same two points; it counts the tries of all */
+    unsigned tries, tries_alike;
 };
 
 struct profile {
     GArray *sites;        /* the shared ones, sorted; replaced whenever it grows */
     GPtrArray *contended; /* struct point */
+    GPtrArray *meetings;  /* struct meeting */
     GPtrArray *cycles;    /* of locks: each a GArray of the sites that close it */
     unsigned cycles_tried;
+    bool holds_are_worn, reversals_are_worn; /* even the best had been tried several times */
     GArray *latest; /* struct step: the contended ones of the last run learned from */
 
-    struct table points, visitors, known, raced;
+    struct table points, visitors, known, raced, races, meetings_by_id, pairings;
     GArray *fresh; /* sites on their way into `sites` */
     struct dice dice;
     uint64_t runs;
@@ -60,9 +71,12 @@ static inline uint64_t point_id(uint8_t kind, uint64_t site) {
 bool profile_matters(const struct profile *profile, uint8_t kind, uint8_t flags, uint64_t site);
 bool profile_has_visited(const struct profile *profile, uint64_t point, uint32_t key);
 
+unsigned profile_promise_of_reversing(const struct profile *profile, const struct meeting *meeting);
+
 /* For conflicts.c. */
 struct point *profile_point(struct profile *profile, const struct step *step);
-void profile_note_conflict(struct profile *profile, struct point *one, struct point *other);
+void profile_note_conflict(struct profile *profile, const struct step *earlier,
+                           const struct step *later);
 void profile_find_conflicts(struct profile *profile, const struct history *history);
 
 #endif

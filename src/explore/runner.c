@@ -6,7 +6,6 @@
 #include <inttypes.h>
 
 #include "base/error.h"
-#include "explore/dice.h"
 #include "symbols/names.h"
 
 enum {
@@ -15,7 +14,11 @@ enum {
     PAUSES_OF_A_HANG = 30000,
     PAUSES_OF_A_FIRST_HANG = 300000,
     HANG_LENGTH_RATIO = 100,
-    TURN_BITS = 13,
+    HANG_STEPS_MIN = 1000000,
+    /* No run is hurried before it has this many steps, nor through a thread's first visits. */
+    UNHURRIED_STEPS = 500,
+    UNHURRIED_VISITS = 32,
+    STEPS_WATCHED_AFTER_PAUSE = 32,
     /* Real time that the outside world gets before virtual time moves on. */
     OUTSIDE_MS = 2,
     OUTSIDE_OWN_TIMEOUT_MS = 200,
@@ -26,8 +29,7 @@ struct run {
     struct runner *runner;
     struct history *history;
     struct chooser chooser;
-    struct dice dice;
-    uint64_t pauses, last_change;
+    uint64_t pauses, last_pause, last_change;
     int64_t pausing_since; /* microseconds */
 };
 
@@ -76,7 +78,7 @@ static bool is_hung(const struct run *run, const struct stop *stop) {
     if (run->pauses > 1 &&
         g_get_monotonic_time() - run->pausing_since > (int64_t)runner->patience_ms * 1000)
         return true;
-    if (stop->steps < runner->max_steps || stop->steps < 10 * (uint64_t)CHOSEN_STEPS_MAX)
+    if (stop->steps < runner->max_steps || stop->steps < HANG_STEPS_MIN)
         return false;
     return pass ? stop->steps / HANG_LENGTH_RATIO > pass : run->last_change < stop->steps / 2;
 }
@@ -117,16 +119,18 @@ static const struct stop *give_up(struct run *run, const struct stop *stop, enum
     return session_end(run->runner->session, end, error);
 }
 
-static bool choose(struct run *run, const struct stop *stop, struct grant *grant) {
-    const struct moves *moves = run->runner->moves;
-    if (stop->steps < CHOSEN_STEPS_MAX || run->chooser.chooses_all)
-        return run->chooser.choose(run->chooser.context, stop, moves, grant);
-    const struct move *move = dice_one_in(&run->dice, 2)
-                                  ? moves_longest_waiting(moves)
-                                  : &moves->all[dice_below(&run->dice, moves->usual)];
-    uint64_t budget = dice_below(&run->dice, 1 << dice_below(&run->dice, TURN_BITS + 1));
-    *grant = (struct grant){move->thread, move->wake, 0, budget};
-    return true;
+void decision_hurry(struct decision *decision, uint64_t budget) {
+    decision->grant.budget = budget;
+    decision->leash.visits = UNHURRIED_VISITS;
+    decision->is_rough = true;
+}
+
+/* Unseen steps would hide a spin, or the progress that tells a pause from a hang. */
+static bool may_hurry(const struct run *run, const struct stop *stop, const struct grant *grant) {
+    return stop->steps >= UNHURRIED_STEPS && !run->history->setup.everywhere &&
+           grant->wake == WAKE_PROCEED && !is_yield(grant->thread->kind) &&
+           !moves_is_spinning(run->runner->moves, grant->thread) &&
+           (!run->pauses || stop->steps - run->last_pause > STEPS_WATCHED_AFTER_PAUSE);
 }
 
 /* Locks alone are no progress, since a poller takes them too. */
@@ -134,6 +138,7 @@ static void note_progress(struct run *run, const struct step *step, bool changed
     if (changed)
         run->last_change = steps;
     if (is_yield(step->kind) || step->wake == WAKE_TIMEOUT) {
+        run->last_pause = steps;
         if (!run->pauses++)
             run->pausing_since = g_get_monotonic_time();
     } else if (changed && step->kind != STEP_LOCK && step->kind != STEP_UNLOCK &&
@@ -152,6 +157,7 @@ static const struct stop *take_step(struct run *run, const struct stop *stop, st
     step.choice = grant.choice;
     history->met_wrapped |= step_is_wrapped(step.kind, step.detail);
     step.early = grant.wake != WAKE_PROCEED && (!usual || usual->wake != grant.wake);
+    step.insisted = !usual && moves_is_spinning(moves, grant.thread);
     if (history->steps->len && grant.thread != stop->last)
         history_step(history, history->steps->len - 1)->preempted =
             moves_would_preempt(moves, stop->last);
@@ -167,8 +173,10 @@ static const struct stop *take_step(struct run *run, const struct stop *stop, st
     const struct standing *after = stop_find(stop, step.thread);
     step.next_kind = after ? after->kind : STEP_END;
     step.next_site = after ? after->site : 0;
+    step.next_visit = after ? after->visit : 0;
     g_array_append_val(history->steps, step);
-    note_progress(run, &step, moves_note(moves, &before, grant.wake, after), stop->steps);
+    note_progress(run, &step, moves_note(moves, &before, grant.wake, step.unseen, after),
+                  stop->steps);
     return stop;
 }
 
@@ -187,9 +195,14 @@ static const struct stop *advance(struct run *run, const struct stop *stop, GErr
     moves_list(run->runner->moves, stop);
     run->history->held_spinners |= run->runner->moves->holds_spinner;
     run->history->met_waits |= run->runner->moves->count > run->runner->moves->usual;
-    struct grant grant = {0};
-    return choose(run, stop, &grant) ? take_step(run, stop, grant, error)
-                                     : give_up(run, stop, RUN_ABANDONED, CUT_BY_CHOOSER, error);
+    struct decision decision = {0};
+    if (!run->chooser.choose(run->chooser.context, stop, run->runner->moves, &decision))
+        return give_up(run, stop, RUN_ABANDONED, CUT_BY_CHOOSER, error);
+    if (decision.is_rough && !may_hurry(run, stop, &decision.grant))
+        decision.grant.budget = 0;
+    decision.grant.budget = MIN(decision.grant.budget, run->runner->max_steps - stop->steps);
+    session_set_leash(run->runner->session, decision.leash);
+    return take_step(run, stop, decision.grant, error);
 }
 
 bool runner_run(struct runner *runner, const struct setup *setup, struct chooser chooser,
@@ -197,7 +210,7 @@ bool runner_run(struct runner *runner, const struct setup *setup, struct chooser
     history_restart(history, setup);
     if (!prepare(runner, setup, error))
         return false;
-    struct run run = {runner, history, chooser, .dice = {setup->tail_seed}};
+    struct run run = {.runner = runner, .history = history, .chooser = chooser};
     struct run_options options = {.seed = setup->seed,
                                   .epoch = EXPLORE_EPOCH,
                                   .holds_back_freed = setup->holds_back_freed,
@@ -246,7 +259,7 @@ struct repetition {
 };
 
 static bool repeat_step(void *context, const struct stop *stop,
-                        const struct moves *moves G_GNUC_UNUSED, struct grant *grant) {
+                        const struct moves *moves G_GNUC_UNUSED, struct decision *decision) {
     struct repetition *repetition = context;
     if (repetition->next == repetition->original->steps->len)
         return false;
@@ -259,15 +272,15 @@ static bool repeat_step(void *context, const struct stop *stop,
         return false;
     }
     repetition->next++;
-    *grant = (struct grant){thread, step->wake, step->choice, step->unseen};
+    decision->grant = (struct grant){thread, step->wake, step->choice, step->unseen};
     return true;
 }
 
 bool runner_repeat(struct runner *runner, const struct history *original, struct event_sink sink,
                    struct history *history, char **difference, GError **error) {
     struct repetition repetition = {runner, original, 0, difference};
-    if (!runner_run(runner, &original->setup, (struct chooser){repeat_step, &repetition, true},
-                    sink, history, error))
+    if (!runner_run(runner, &original->setup, (struct chooser){repeat_step, &repetition}, sink,
+                    history, error))
         return false;
     struct run_outcome was = original->outcome, is = history->outcome;
     bool both_given_up = was.end >= RUN_HUNG && is.end >= RUN_HUNG;

@@ -5,18 +5,26 @@
 #include "explore/moves.h"
 
 enum {
-    /* Past this many steps, the runner itself shares out long random turns. */
-    CHOSEN_STEPS_MAX = 100000,
+    /* So many of a run's recorded steps are learned from or rearranged. */
+    STUDIED_STEPS_MAX = 100000,
     /* A run that stops everywhere is given up here, which also keeps its sites within a set. */
     PROFILE_STEPS_MAX = 24000
 };
 
+struct decision {
+    struct grant grant; /* need not be among the moves */
+    struct leash leash;
+    bool is_rough; /* the budget is only to save time, and the runner may withhold it */
+};
+
+/* A budget with which a long run passes quickly through its loops, but stops at all else. */
+void decision_hurry(struct decision *decision, uint64_t budget);
+
 struct chooser {
-    /* Sets `thread`, `wake` and `choice`, which need not be among the moves. False gives up. */
+    /* False gives up. */
     bool (*choose)(void *context, const struct stop *stop, const struct moves *moves,
-                   struct grant *grant);
+                   struct decision *decision);
     void *context;
-    bool chooses_all; /* however long the run, and it may set the budget too */
 };
 
 struct runner {

@@ -9,6 +9,9 @@ enum {
     SMALL_RUN_STEPS = 2000,
     SMALL_PROFILED_RUNS = 6,
     RUNS_ALWAYS_LEARNED = 64,
+    SPIN_STEPS_MAX = 400,
+    TURN_BITS = 13,
+    CHOICES_PER_TURN_BIT = 256,
     LEARNING_INTERVAL = 7 /* prime to the length of the portfolio */
 };
 
@@ -18,6 +21,7 @@ struct sampler {
     unsigned early_wakes;
     struct dice dice;
     uint64_t runs, turns, shortest, profiled_length;
+    struct table endless_spins; /* sites */
 
     /* Of the current run. */
     struct strategy strategy;
@@ -25,7 +29,10 @@ struct sampler {
     unsigned early_left, early_odds;
     uint8_t early_kinds; /* enum wake */
     bool exits_early;
-    const struct move *candidates[3 * SERIAL_THREADS];
+    uint64_t choices, steps_spun;
+    struct move spin;
+    uint64_t spin_began, spin_changes; /* `steps_spun` and the moves' changes at that time */
+    const struct move *candidates[3 * SERIAL_THREADS + 1];
 };
 
 struct sampler *sampler_new(struct profile *profile, enum strategy_kind kind, uint64_t seed,
@@ -40,7 +47,24 @@ struct sampler *sampler_new(struct profile *profile, enum strategy_kind kind, ui
 
 void sampler_free(struct sampler *sampler) {
     strategy_clear(&sampler->strategy);
+    table_clear(&sampler->endless_spins);
     g_free(sampler);
+}
+
+/* Many locks spin for a while and then block. A spinner that always gave way would never get that
+ * far, so it may go on, unless its loop has already proved to be too long. */
+static bool may_spin_on(struct sampler *sampler, const struct standing *thread,
+                        const struct moves *moves) {
+    if (!thread || !(thread->wakes & WAKE_PROCEED) || moves_find(moves, thread) ||
+        !moves_is_spinning(moves, thread) || map_find(&sampler->endless_spins, thread->site))
+        return false;
+    if (sampler->spin_changes != moves->changes)
+        sampler->spin_began = sampler->steps_spun;
+    sampler->spin_changes = moves->changes;
+    if (sampler->steps_spun - sampler->spin_began < SPIN_STEPS_MAX)
+        return true;
+    map_insert(&sampler->endless_spins, thread->site);
+    return false;
 }
 
 /* Once a thread has starved, all take turns for as long again. */
@@ -48,7 +72,7 @@ static const struct move *fair_move(struct sampler *sampler, const struct moves 
     const struct move *longest = moves_longest_waiting(moves);
     uint64_t limit =
         sampler->shortest ? sampler->shortest + STARVATION_STEPS : FIRST_STARVATION_STEPS;
-    if (moves_waited(moves, longest->thread) > limit)
+    if (moves_waited(moves, longest->thread) > limit + 2 * sampler->steps_spun)
         sampler->fair_until = moves->steps + limit;
     return moves->steps < sampler->fair_until
                ? &moves->all[dice_below(&sampler->dice, moves->usual)]
@@ -86,20 +110,35 @@ static const struct move *strategic_move(struct sampler *sampler, const struct s
                         : move->thread->kind != STEP_EXIT || sampler->exits_early)
             sampler->candidates[count++] = move;
     }
+    sampler->spin = (struct move){stop->last, WAKE_PROCEED, false};
+    if (count && may_spin_on(sampler, stop->last, moves))
+        sampler->candidates[count++] = &sampler->spin;
     return count ? strategy_choose(&sampler->strategy, stop, sampler->candidates, count)
                  : moves->all;
 }
 
+/* Turns grow with the run, so that one of any length takes a bounded number of choices. Where
+ * priorities last, the thread would have gone on anyway. */
+static uint64_t draw_budget(struct sampler *sampler) {
+    const struct strategy *strategy = &sampler->strategy;
+    bool keeps_on = strategy->kind != STRATEGY_RANDOM && !strategy->redraws && !strategy->cycle;
+    uint64_t bits = (keeps_on ? TURN_BITS / 2 : 0) + sampler->choices++ / CHOICES_PER_TURN_BIT;
+    return dice_below(&sampler->dice, 1 << dice_below(&sampler->dice, 1 + MIN(bits, TURN_BITS)));
+}
+
 static bool choose(void *context, const struct stop *stop, const struct moves *moves,
-                   struct grant *grant) {
+                   struct decision *decision) {
     struct sampler *sampler = context;
     const struct move *move = fair_move(sampler, moves)
                                   ?: forced_move(sampler, stop, moves)
                                   ?: strategic_move(sampler, stop, moves);
     sampler->early_left -= move->early;
-    *grant = (struct grant){move->thread, move->wake, 0, 0};
+    sampler->steps_spun += move == &sampler->spin;
+    decision->grant = (struct grant){move->thread, move->wake, 0, 0};
     if (move->thread->choices > 1 && dice_one_in(&sampler->dice, 2))
-        grant->choice = dice_below(&sampler->dice, move->thread->choices);
+        decision->grant.choice = dice_below(&sampler->dice, move->thread->choices);
+    decision->leash = strategy_leash(&sampler->strategy, move->thread);
+    decision_hurry(decision, draw_budget(sampler));
     return true;
 }
 
@@ -111,7 +150,15 @@ static enum strategy_kind next_in_portfolio(struct sampler *sampler) {
     const struct profile *profile = sampler->profile;
     if (profile->cycles_tried < profile->cycles->len && sampler->runs % 2 == 0)
         return STRATEGY_REVERSE;
-    return profile->contended->len ? turns[sampler->turns++ % G_N_ELEMENTS(turns)] : STRATEGY_POS;
+    if (!profile->contended->len)
+        return STRATEGY_POS;
+    /* A bug that one delay does not show needs several, which the uniform walk is best at. */
+    enum strategy_kind kind = turns[sampler->turns++ % G_N_ELEMENTS(turns)];
+    if (kind == STRATEGY_HOLD && profile->holds_are_worn && !dice_one_in(&sampler->dice, 3))
+        kind = STRATEGY_REVERSE;
+    if (kind == STRATEGY_REVERSE && profile->reversals_are_worn && !dice_one_in(&sampler->dice, 3))
+        kind = STRATEGY_SURW;
+    return kind;
 }
 
 /* Later runs may reach code that the first did not. */
@@ -136,13 +183,12 @@ struct chooser sampler_plan(struct sampler *sampler, struct setup *setup) {
     setup->sites = sampler->profile->sites;
     setup->everywhere = stops_everywhere(sampler);
     setup->holds_back_freed = sampler->runs % 4 != 3;
-    setup->tail_seed = dice_roll(&sampler->dice);
     strategy_begin(&sampler->strategy, sampler->kind ?: next_in_portfolio(sampler),
                    sampler->profile, &sampler->dice);
     plan_early_wakes(sampler);
-    sampler->fair_until = 0;
+    sampler->fair_until = sampler->choices = sampler->steps_spun = sampler->spin_began = 0;
     sampler->exits_early = sampler->runs % 11 == 0;
-    return (struct chooser){choose, sampler, false};
+    return (struct chooser){choose, sampler};
 }
 
 void sampler_learn(struct sampler *sampler, const struct history *history) {

@@ -119,7 +119,8 @@ static void note_program(struct search *search) {
 }
 
 static bool give_up(void *context G_GNUC_UNUSED, const struct stop *stop G_GNUC_UNUSED,
-                    const struct moves *moves G_GNUC_UNUSED, struct grant *grant G_GNUC_UNUSED) {
+                    const struct moves *moves G_GNUC_UNUSED,
+                    struct decision *decision G_GNUC_UNUSED) {
     return false;
 }
 

@@ -5,7 +5,7 @@
  *   pos      a step draws its priority, again when a conflicting one runs (Yuan et al., CAV 2018)
  *   surw     steps on one object are ordered uniformly (Zhao et al., ASPLOS 2025)
  *   hold     threads wait at one point until nothing else can run
- *   reverse  they wait there for the step that it raced with, or for a cycle of locks to close */
+ *   reverse  one waits for the step that once came after its own, or all for a cycle of locks */
 #include "explore/strategy.h"
 
 #define TOP_PRIORITY UINT64_MAX
@@ -13,7 +13,6 @@
 struct contender {
     uint64_t priority; /* 0: not drawn */
     uint64_t remaining;
-    uint32_t arrivals;
     bool waits, released;
 };
 
@@ -45,19 +44,22 @@ static void plan_surw(struct strategy *strategy) {
             !strategy->object || steps[i].object == strategy->object;
 }
 
+static double jittered(struct dice *dice, unsigned promise) {
+    enum { JITTER = 1024 };
+    return promise * (double)(JITTER + dice_below(dice, JITTER));
+}
+
 /* Each point gets its tries in proportion to its promise, the most promising first. One that a
  * thread comes to often has more to try. */
 static void plan_target(struct strategy *strategy, struct profile *profile) {
-    enum { JITTER = 1024, WEAR = 16, ARRIVALS_COUNTED = 4 };
+    enum { WEAR = 16, ARRIVALS_COUNTED = 4 };
     struct dice *dice = strategy->dice;
-    bool reverses = strategy->kind == STRATEGY_REVERSE;
     struct point *best = NULL;
     double best_score = 0;
     for (guint i = 0; i < profile->contended->len; i++) {
         struct point *point = profile->contended->pdata[i];
         double wear = (double)WEAR / (2 + MIN(point->most_arrivals, ARRIVALS_COUNTED));
-        double score = point->promise * (double)(JITTER + dice_below(dice, JITTER)) /
-                       (1 + wear * point->tries[reverses]);
+        double score = jittered(dice, point->promise) / (1 + wear * point->tries);
         if (score > best_score) {
             best = point;
             best_score = score;
@@ -65,17 +67,45 @@ static void plan_target(struct strategy *strategy, struct profile *profile) {
     }
     if (!best)
         return;
+    profile->holds_are_worn = best->tries >= 4;
     /* First all that come here, if there are several; then one, ahead of all others; then any way.
      */
-    unsigned attempt = best->tries[reverses]++ + (best->threads <= 1);
+    unsigned attempt = best->tries++ + (best->threads <= 1);
     strategy->target = *best;
     strategy->holds_all = attempt == 0 || (attempt > 1 && dice_one_in(dice, 3));
     strategy->retraces =
         best->threads > 1 ? attempt > 1 && dice_one_in(dice, 3) : dice_one_in(dice, 2);
     strategy->leads = !strategy->retraces && (attempt <= 1 || !dice_one_in(dice, 4));
-    if (attempt <= 1 || dice_one_in(dice, 2))
-        strategy->target.partner = 0; /* any step that conflicts */
     strategy->redraws = dice_one_in(dice, 4);
+}
+
+/* A point is reached by many threads and many times, and few of those arrivals meet any given
+ * step. So this takes an order that a run really had, the least tried and least seen first. */
+static void plan_reversal(struct strategy *strategy, struct profile *profile) {
+    enum { WEAR = 4 };
+    struct dice *dice = strategy->dice;
+    struct meeting *best = NULL;
+    double best_score = 0;
+    for (guint i = 0; i < profile->meetings->len; i++) {
+        struct meeting *meeting = profile->meetings->pdata[i];
+        double score =
+            jittered(dice, profile_promise_of_reversing(profile, meeting)) /
+            (1 + meeting->is_reversed + WEAR * meeting->tries + meeting->first_alike->tries_alike);
+        if (score > best_score) {
+            best = meeting;
+            best_score = score;
+        }
+    }
+    if (!best)
+        return;
+    profile->reversals_are_worn = best->tries >= 2;
+    best->first_alike->tries_alike++;
+    strategy->target = *best->point;
+    strategy->target.arrival = best->arrival;
+    strategy->partner = best->partner->id;
+    strategy->retraces = !dice_one_in(dice, 3);
+    strategy->leads = !strategy->retraces;
+    strategy->redraws = best->tries++ && dice_one_in(dice, 2);
 }
 
 void strategy_begin(struct strategy *strategy, enum strategy_kind kind, struct profile *profile,
@@ -95,7 +125,9 @@ void strategy_begin(struct strategy *strategy, enum strategy_kind kind, struct p
     } else if (kind == STRATEGY_REVERSE && cycles->len &&
                (profile->cycles_tried < cycles->len || dice_one_in(dice, 4))) {
         strategy->cycle = cycles->pdata[profile->cycles_tried++ % cycles->len];
-    } else if (kind == STRATEGY_HOLD || kind == STRATEGY_REVERSE) {
+    } else if (kind == STRATEGY_REVERSE) {
+        plan_reversal(strategy, profile);
+    } else if (kind == STRATEGY_HOLD) {
         plan_target(strategy, profile);
     }
 }
@@ -117,13 +149,21 @@ static bool is_at_target(const struct strategy *strategy, const struct standing 
            thread->kind == strategy->target.kind;
 }
 
+static bool may_be_held(const struct strategy *strategy, const struct standing *thread) {
+    return !contender_of(strategy, thread->key)->released &&
+           (strategy->cycle || strategy->holds_all || thread->key == strategy->target.arrival.key);
+}
+
 static bool is_held(const struct strategy *strategy, const struct standing *thread) {
     if (is_ordered_uniformly(strategy, thread))
         return strategy->intended != thread->key + 1;
-    const struct contender *contender = contender_of(strategy, thread->key);
-    return is_at_target(strategy, thread) && !contender->released &&
-           contender->arrivals + 1 >= strategy->target.arrival.nth &&
-           (strategy->cycle || strategy->holds_all || thread->key == strategy->target.arrival.key);
+    return is_at_target(strategy, thread) && may_be_held(strategy, thread) &&
+           thread->visit >= strategy->target.arrival.nth;
+}
+
+struct leash strategy_leash(const struct strategy *strategy, const struct standing *thread) {
+    return (struct leash){.site = may_be_held(strategy, thread) ? strategy->target.site : 0,
+                          .site_visit = strategy->target.arrival.nth};
 }
 
 /* Threads that are bound for the target go first, so that the others find them there. The main
@@ -174,10 +214,7 @@ static void note_choice(struct strategy *strategy, const struct move *chosen,
                         const struct move *const *moves, unsigned count) {
     const struct standing *thread = chosen->thread;
     struct step step = step_of(thread, chosen->wake);
-    bool is_partner = strategy->kind == STRATEGY_REVERSE &&
-                      (!strategy->target.partner ||
-                       point_id(thread->kind, thread->site) == strategy->target.partner) &&
-                      !strategy->cycle;
+    bool is_partner = point_id(thread->kind, thread->site) == strategy->partner;
     for (unsigned i = 0; (strategy->redraws || is_partner) && i < count; i++) {
         struct step other = step_of(moves[i]->thread, moves[i]->wake);
         struct contender *rival = contender_of(strategy, other.key);
@@ -192,7 +229,6 @@ static void note_choice(struct strategy *strategy, const struct move *chosen,
     }
     struct contender *contender = contender_of(strategy, thread->key);
     contender->released |= contender->waits && !strategy->cycle;
-    contender->arrivals += is_at_target(strategy, thread);
     if (is_ordered_uniformly(strategy, thread)) {
         contender->remaining -= contender->remaining > 0;
         strategy->intended = 0;
@@ -218,8 +254,12 @@ static const struct move *walk(const struct strategy *strategy, const struct sto
 static const struct move *retrace(struct strategy *strategy, const struct move *const *moves,
                                   unsigned count) {
     const struct arrival *arrival = &strategy->target.arrival;
-    for (; strategy->retraces && strategy->retraced < arrival->index; strategy->retraced++) {
+    for (; strategy->retraces && arrival->script && strategy->retraced < arrival->script->len;
+         strategy->retraced++) {
         const struct step *step = &g_array_index(arrival->script, struct step, strategy->retraced);
+        if (step->key == arrival->key && step->visit == arrival->nth &&
+            point_id(step->kind, step->site) == strategy->target.id)
+            break;
         for (unsigned i = 0; i < count; i++) {
             if (moves[i]->thread->key != step->key || moves[i]->early)
                 continue;

@@ -34,6 +34,7 @@ struct strategy {
     uint32_t intended; /* 1 + the key of the thread that takes the next of them, or 0 */
 
     struct point target; /* hold and reverse: where threads wait; its id is 0 if nowhere */
+    uint64_t partner;    /* reverse: the point that they wait for */
     const GArray *cycle; /* instead: the sites that close a cycle of locks */
     bool holds_all, leads, retraces, has_held;
     guint retraced; /* steps of the script that leads to the target */
@@ -46,5 +47,7 @@ void strategy_clear(struct strategy *strategy);
 
 const struct move *strategy_choose(struct strategy *strategy, const struct stop *stop,
                                    const struct move *const *moves, unsigned count);
+/* Where that thread must not pass unasked. */
+struct leash strategy_leash(const struct strategy *strategy, const struct standing *thread);
 
 #endif

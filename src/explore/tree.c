@@ -174,7 +174,7 @@ static void update_sleepers(struct tree *tree, const struct node *node, const st
 }
 
 static bool choose(void *context, const struct stop *stop, const struct moves *moves,
-                   struct grant *grant) {
+                   struct decision *decision) {
     struct tree *tree = context;
     bool is_choice = list_branches(tree, stop, moves);
     if (tree->depth < tree->nodes->len ? !is_as_before(tree, tree_node(tree, tree->depth), stop)
@@ -192,7 +192,8 @@ static bool choose(void *context, const struct stop *stop, const struct moves *m
     tree->preemptions += chosen->preempts;
     tree->early_wakes += chosen->early;
     tree->last_thread = is_choice ? chosen->thread : tree->last_thread;
-    *grant = (struct grant){stop_find(stop, chosen->thread), chosen->wake, chosen->choice, 0};
+    decision->grant =
+        (struct grant){stop_find(stop, chosen->thread), chosen->wake, chosen->choice, 0};
     return true;
 }
 
@@ -204,7 +205,7 @@ struct chooser tree_begin_run(struct tree *tree) {
     tree->has_ticket = false;
     tree->is_ours = true;
     g_array_set_size(tree->sleepers, 0);
-    return (struct chooser){choose, tree, true};
+    return (struct chooser){choose, tree};
 }
 
 bool tree_end_run(struct tree *tree, const struct history *history) {

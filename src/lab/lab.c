@@ -34,8 +34,9 @@ struct walk {
 };
 
 static bool choose(void *context, const struct stop *stop, const struct moves *moves,
-                   struct grant *grant) {
+                   struct decision *decision) {
     struct walk *walk = context;
+    struct grant *grant = &decision->grant;
     if (walk->standings)
         standings_note(walk->standings, stop);
     if (walk->taken < walk->route->choices->len) {
@@ -64,7 +65,7 @@ static bool walk_route(struct lab *lab, const struct route *route, struct standi
                             .interrupted = lab->interrupted};
     struct walk walk = {route, {route->random_seed}, .standings = standings};
     session_set_tap(lab->session, tap);
-    bool ran = runner_run(&runner, &route->setup, (struct chooser){choose, &walk, true}, sink,
+    bool ran = runner_run(&runner, &route->setup, (struct chooser){choose, &walk}, sink,
                           lab->history, error);
     session_set_tap(lab->session, (struct session_tap){0});
     session_end(lab->session, RUN_ABANDONED, NULL);

@@ -214,6 +214,7 @@ const struct stop *session_start(struct session *session, const struct run_optio
     control->sites_generation += control->memory_model != run->memory_model;
     control->memory_model = run->memory_model;
     control->budget = 0;
+    control->leash = (struct leash){0};
     atomic_store(&control->turn, TURN_PROGRAM);
     atomic_fetch_add(&control->runs_requested, 1);
     futex_wake_all(&control->runs_requested);
@@ -306,6 +307,10 @@ void session_ask_at_sync(struct session *session, bool asks) {
 
 void session_allow_locking(struct session *session, uint32_t budget) {
     session->server.control->locking_budget = budget;
+}
+
+void session_set_leash(struct session *session, struct leash leash) {
+    session->server.control->leash = leash;
 }
 
 void session_raise_orders(struct session *session, const struct raised_order *orders,

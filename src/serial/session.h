@@ -53,7 +53,7 @@ struct standing {
     uint32_t key;        /* counts lineages from 0, and means the same in each run of the session */
     pid_t tid;
     uint8_t wakes, kind, flags;
-    uint32_t choices, size, stack;
+    uint32_t choices, size, stack, visit;
     uint64_t object, detail, deadline, site, value, value_after, pc, registers;
     uint32_t entry; /* its index in the control block */
 };
@@ -141,6 +141,7 @@ bool session_set_sites(struct session *session, const uint64_t *sites, size_t co
 void session_stop_everywhere(struct session *session, bool everywhere);
 void session_ask_at_sync(struct session *session, bool asks);         /* as in struct serial */
 void session_allow_locking(struct session *session, uint32_t budget); /* likewise */
+void session_set_leash(struct session *session, struct leash leash);
 void session_raise_orders(struct session *session, const struct raised_order *orders, size_t count);
 void session_want_stacks(struct session *session, bool wanted);
 /* Appends the sites (uint64_t) that the process has proposed since the last call. */

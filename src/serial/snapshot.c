@@ -90,6 +90,7 @@ static unsigned copy_threads(struct snapshot *snapshot, const struct serial *con
                                   .choices = MAX(from->choices, 1),
                                   .size = from->size,
                                   .stack = from->stack,
+                                  .visit = from->visit,
                                   .object = from->object,
                                   .detail = from->detail,
                                   .deadline = from->deadline,
