@@ -125,9 +125,39 @@ Test(parallel, backtracks_when_a_race_decides_which_locks_are_taken) {
     cr_assert_str_eq(unravel("replay", "t", "--", program).out, "done\n");
 }
 
+Test(parallel, a_thread_that_a_flag_ends_takes_no_turn_more_than_it_had) {
+    const char *program = compile("tests/replay_programs/ends.c", "-O1");
+    for (const char *const *way = WORDS("flag", "writers"); *way; way++)
+        assert_replays_print(unravel("record", "-o", "recording", program, *way).out, 0, program,
+                             *way);
+}
+
+Test(parallel, a_cancel_comes_where_its_target_stood) {
+    const char *program = compile_text(
+        "cancel.c",
+        "#include <pthread.h>\n#include <stdio.h>\n#include <unistd.h>\n"
+        "pthread_mutex_t mutex; int ends[2];\n"
+        "void note(void *x) { pthread_mutex_lock(&mutex); puts(x); pthread_mutex_unlock(&mutex); "
+        "}\n"
+        "void *work(void *x) {\n"
+        "    pthread_cleanup_push(note, \"cleanup\");\n"
+        "    for (int i = 0; i < 9; i++) note(x);\n"
+        "    write(ends[1], x, 1); pause();\n"
+        "    pthread_cleanup_pop(0);\n"
+        "}\n"
+        "int main(void) {\n"
+        "    pthread_t t; char got; pipe(ends); pthread_create(&t, 0, work, \"work\");\n"
+        "    read(ends[0], &got, 1); pthread_cancel(t); pthread_join(t, 0);\n"
+        "}\n",
+        "-w");
+    assert_replays_print(unravel("record", "-o", "recording", program).out, 0, program, NULL);
+    cr_assert(strstr(unravel("dump", "--kind=cancel", "recording").out, "position=20"));
+}
+
 Test(parallel, the_main_thread_may_end_first) {
     const char *program = compile("tests/programs/transparent/main_exits_first.c", "-O1");
     assert_replays_print(unravel("record", "-o", "recording", program).out, 0, program, NULL);
+    cr_assert(report_is_complete(unravel_json("analyze", "recording").report));
 }
 
 Test(parallel, pigz_replays_to_the_end) {

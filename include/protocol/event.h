@@ -34,6 +34,8 @@ enum event_trait {
     /* object: nanoseconds since the run began. Later events happened no earlier than roughly     \
      * this. From the collector. */                                                               \
     X(EV_TIME, 6, "time", TRAIT_DEFINITION)                                                       \
+    /* Sync level. object: a thread that made calls after its end event, which are not logged. */ \
+    X(EV_LATE_CALLS, 7, "late-calls", TRAIT_DEFINITION)                                           \
     /* object: the new thread. flags: THREAD_DETACHED, THREAD_INTERNAL. */                        \
     X(EV_THREAD_CREATE, 10, "create", TRAIT_ORDERED)                                              \
     /* A thread's first event. object: itself. arg: its kernel id. The first thread of a process  \
@@ -41,7 +43,8 @@ enum event_trait {
     X(EV_THREAD_START, 11, "start", TRAIT_ORDERED)                                                \
     /* A thread's last event. object: itself. */                                                  \
     X(EV_THREAD_END, 12, "end", TRAIT_ORDERED)                                                    \
-    /* object: the thread that was joined, detached, cancelled, or that could not be started. */  \
+    /* object: the thread that was joined, detached, cancelled, or that could not be started.     \
+     * arg, for a cancel: the position that it had come to, or 0. */                              \
     X(EV_THREAD_JOIN, 13, "join", TRAIT_ORDERED)                                                  \
     X(EV_THREAD_DETACH, 14, "detach", TRAIT_ORDERED)                                              \
     X(EV_THREAD_CANCEL, 15, "cancel", TRAIT_ORDERED)                                              \

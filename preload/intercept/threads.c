@@ -6,6 +6,7 @@
 
 static pthread_key_t ending_key;
 static _Thread_local bool has_ended;
+static _Thread_local uint64_t ended_thread; /* 1 + its id, until it has made a late call */
 
 /* Sets itself again, so as to run after the program's own destructors. */
 static void end_at_sync_level(void *thread) {
@@ -17,6 +18,7 @@ static void end_at_sync_level(void *thread) {
     has_ended = true;
     thread_at_sync_level = NULL;
     thread_end(self);
+    ended_thread = 1 + (uint64_t)self->id;
     atomic_store_explicit(&self->in_use, 0, memory_order_release);
 }
 
@@ -44,8 +46,14 @@ static void start_at_sync_level(struct thread *self) {
 
 struct thread *adopt_thread(void) {
     originals_resolve();
-    if (process.level != LEVEL_SYNC || has_ended)
+    if (process.level != LEVEL_SYNC)
         return NULL;
+    if (has_ended) {
+        uint64_t late = __atomic_exchange_n(&ended_thread, 0, __ATOMIC_RELAXED);
+        if (late)
+            log_definition((struct record){.kind = EV_LATE_CALLS, .object = late - 1}, NULL);
+        return NULL;
+    }
     struct thread *self = thread_create(NULL, 0, THREAD_INTERNAL);
     start_at_sync_level(self);
     return self;
@@ -157,7 +165,8 @@ INTERCEPT(int, pthread_cancel, pthread_t pthread) {
     struct handle handle = self ? handle_find(pthread) : (struct handle){0};
     if (handle.state != HANDLE_UNKNOWN) {
         step_until(NEVER, STEP_CANCEL, OBJECT_THREAD, handle.thread, 0);
-        log_event(self, EV_THREAD_CANCEL, 0, CALLER_STACK(self), handle.thread, 0);
+        log_event(self, EV_THREAD_CANCEL, 0, CALLER_STACK(self), handle.thread,
+                  handle_position(handle));
     }
     return REAL(pthread_cancel)(pthread);
 }

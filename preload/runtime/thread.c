@@ -189,6 +189,11 @@ void handle_bind_early(const pthread_t *pthread, struct handle handle, const str
     lock_drop(&thread_lock);
 }
 
+uint64_t handle_position(struct handle handle) {
+    const struct thread *thread = thread_on_lane((uint64_t)handle.lane << LANE_STEP_BITS);
+    return thread && thread->id == handle.thread ? thread_position(thread) : 0;
+}
+
 struct handle handle_find(uint64_t pthread) {
     lock_take(&thread_lock);
     uint64_t known = map_get(&handles, pthread);

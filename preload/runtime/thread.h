@@ -152,6 +152,8 @@ void handle_bind(uint64_t pthread, struct handle handle);
  * child runs, it may free `*pthread`. */
 void handle_bind_early(const pthread_t *pthread, struct handle handle, const struct thread *child);
 struct handle handle_of_thread(const struct thread *thread);
+/* Where the thread has come to by now, or 0 if that is not known. */
+uint64_t handle_position(struct handle handle);
 struct handle handle_find(uint64_t pthread);
 void handle_set_state(uint64_t pthread, struct handle handle, enum handle_state state);
 

@@ -159,7 +159,7 @@ static void consume_one(struct analyzer *analyzer, const struct event *event) {
         note_unobserved(&analyzer->run, event->text);
     } else if (event->kind == EV_PROCESS_END) {
         end_process(analyzer, event);
-    } else if (event->kind == EV_TIME || analyzer->out_of_memory) {
+    } else if (event->kind == EV_TIME || event->kind == EV_LATE_CALLS || analyzer->out_of_memory) {
         return;
     } else if (event->kind == EV_PROCESS_START) {
         start_process(analyzer, event);

@@ -66,10 +66,7 @@ static bool follow_trace(struct replay *replay, GError **error) {
         g_autofree char *outcome = schedule_describe_outcome(replay->schedule->outcome);
         replay->verdict = g_strdup_printf(
             "the recorded order was followed to %s, found in %u run%s%s", outcome, runs,
-            runs == 1 ? "" : "s",
-            script->has_other_threads
-                ? "; threads of child processes, and those that libc started, were not held to it"
-                : "");
+            runs == 1 ? "" : "s", script->has_other_threads ? "; " SCRIPT_OTHER_THREADS : "");
     }
     session_close(session);
     script_free(script);

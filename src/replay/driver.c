@@ -117,7 +117,7 @@ void driver_offer(struct driver *driver, struct offer offer) {
 }
 
 void driver_offer_usual(struct driver *driver, const struct standing *thread, uint64_t rank) {
-    enum wake wake = thread->wakes & WAKE_PROCEED ? WAKE_PROCEED : thread->wakes & WAKE_TIMEOUT;
+    enum wake wake = usual_wake(thread);
     if (wake)
         driver_offer(driver, (struct offer){thread, wake, .rank = rank});
 }
@@ -143,13 +143,15 @@ static uint64_t score(const struct driver *driver, const struct offer *offer, bo
 static struct offer pick(struct driver *driver) {
     const struct offer *offers = (const struct offer *)driver->offers->data, *best = NULL;
     const struct standing *last = driver->stop->last;
+    bool is_stalled = driver->turns - driver->last_progress > TURNS_BEFORE_ROTATING;
     bool yields = last && last->kind == STEP_YIELD;
     for (guint i = 0; last && i < driver->offers->len && driver->quantum > 0 && !yields; i++)
-        if (offers[i].thread == last && is_due(driver, &offers[i]) && last->kind != STEP_SLEEP)
+        if (offers[i].thread == last && is_due(driver, &offers[i]) && last->kind != STEP_SLEEP &&
+            (!offers[i].gives_way || driver->unrest || is_stalled))
             return offers[i];
     bool spins = yields || (driver->quantum == 0 && !driver->unrest);
     driver->clock += spins ? NANOSECONDS_PER_MS : NANOSECONDS_PER_MS / 1000;
-    bool rotates = spins || driver->turns - driver->last_progress > TURNS_BEFORE_ROTATING;
+    bool rotates = spins || is_stalled;
     uint64_t lowest = UINT64_MAX;
     for (guint i = 0; i < driver->offers->len; i++) {
         uint64_t points = score(driver, &offers[i], rotates);

@@ -15,6 +15,7 @@ struct offer {
     uint32_t choice;
     uint64_t rank;           /* a calm driver prefers the lowest */
     bool is_urgent;          /* a timeout that need not wait until it is due */
+    bool gives_way;          /* a calm driver does not keep to its thread */
     uint32_t locking_budget; /* the locks and unlocks after it that need no offer */
 };
 
@@ -59,6 +60,11 @@ bool driver_add_site(struct driver *driver, uint64_t site);
 
 /* Whether threads are by now let take further steps unasked. */
 bool driver_grants_budgets(const struct driver *driver);
+
+/* 0 if its step cannot be taken. */
+static inline enum wake usual_wake(const struct standing *thread) {
+    return thread->wakes & WAKE_PROCEED ? WAKE_PROCEED : thread->wakes & WAKE_TIMEOUT;
+}
 
 /* Offers the thread's step in the usual way, if it can be taken. */
 void driver_offer_usual(struct driver *driver, const struct standing *thread, uint64_t rank);

@@ -17,6 +17,7 @@ struct actor {
 struct guide {
     const struct script *script;
     struct event_sink sink;
+    bool is_lazy;
     struct image image;
     const struct module *program; /* as recorded, or NULL */
     GArray *actors;               /* by thread */
@@ -28,9 +29,10 @@ struct guide {
     const char *lost_by; /* NULL: by where it stands */
 };
 
-struct guide *guide_new(const struct script *script, struct event_sink sink) {
+struct guide *guide_new(const struct script *script, struct event_sink sink, bool is_lazy) {
     struct guide *guide = g_new(struct guide, 1);
-    *guide = (struct guide){script, sink, .actors = g_array_new(false, true, sizeof(struct actor)),
+    *guide = (struct guide){script, sink, is_lazy,
+                            .actors = g_array_new(false, true, sizeof(struct actor)),
                             .done = g_new0(bool, script->acts->len)};
     guide->done[0] = true;
     for (guint i = 0; i < script->recorded->modules->len; i++)
@@ -86,14 +88,22 @@ static void complete_act(struct guide *guide, struct actor *actor) {
     actor->waiting_since = ++guide->done_count;
 }
 
+static bool makes_late_calls(const struct guide *guide, const struct act *next) {
+    return next && next->kind == STEP_END &&
+           g_array_index(guide->script->roles, struct role, next->role).has_late_calls;
+}
+
+static bool is_due(const struct guide *guide, const struct act *act) {
+    return act && guide->done[act->after] && (!act->retakes || guide->done[act->partner]);
+}
+
 /* Events. */
 
 static void hear(struct guide *guide, const struct event *event) {
     struct actor *actor = actor_of(guide, event->thread);
     enum step_kind kind = actor ? act_of_event(event, &actor->waits) : STEP_KIND_COUNT;
     const struct act *act = actor ? script_act(guide->script, actor->next) : NULL;
-    /* The sync level logs a thread's end ahead of the last of its destructors. */
-    if (kind == STEP_KIND_COUNT || !act || (act->kind == STEP_END && kind != STEP_END))
+    if (kind == STEP_KIND_COUNT || !act || (kind != STEP_END && makes_late_calls(guide, act)))
         return;
     bool gave_up = event->kind == EV_GIVE_UP;
     if (act->kind != kind || gave_up != (act->error && !act->retakes)) {
@@ -191,8 +201,7 @@ static bool offer_act(struct guide *guide, struct driver *driver, const struct s
         lose(guide, thread->id, NULL);
     else if (act && act->is_unfinished)
         complete_act(guide, actor_of(guide, thread->id));
-    if (!act || act->is_unfinished || !guide->done[act->after] ||
-        (act->retakes && !guide->done[act->partner]))
+    if (!is_due(guide, act) || act->is_unfinished)
         return false;
     struct offer offer = {thread, wake_for(thread, act), .rank = number, .is_urgent = true};
     if (thread->kind == STEP_SIGNAL && thread->choices > 1)
@@ -215,6 +224,26 @@ static bool is_once(const struct standing *thread) {
     return thread->kind == STEP_ARRIVE && (thread->flags & OBJECT_TYPE_MASK) == OBJECT_ONCE;
 }
 
+/* The trace has no event for a writer that joins the queue of a lock, so it does that only when the
+ * lock is its to take. */
+static bool is_queueing(const struct standing *thread) {
+    return thread->kind == STEP_ARRIVE && (thread->flags & OBJECT_TYPE_MASK) < OBJECT_BARRIER;
+}
+
+/* Between its acts a thread runs as late as it can: when its next act is due, or else once no such
+ * thread can move. It ends later still. So it tests a flag or a counter as late as the trace
+ * allows, and does not find more work than it had then. */
+static void offer_lazily(const struct guide *guide, struct driver *driver,
+                         const struct standing *thread, uint32_t next) {
+    const struct act *act = script_act(guide->script, next);
+    uint64_t delay = !act || act->kind == STEP_END ? 2 : !is_due(guide, act);
+    enum wake wake = usual_wake(thread);
+    bool is_urgent = thread->kind == STEP_SLEEP;
+    if (wake)
+        driver_offer(driver, (struct offer){thread, wake, .rank = delay << 32 | next,
+                                            .is_urgent = is_urgent, .gives_way = delay > 0});
+}
+
 static bool offer_thread(struct guide *guide, struct driver *driver,
                          const struct standing *thread) {
     struct actor *actor = actor_of(guide, thread->id);
@@ -225,12 +254,15 @@ static bool offer_thread(struct guide *guide, struct driver *driver,
     if (actor && (thread->kind == STEP_EXIT || thread->kind == STEP_CRASH)) {
         if (!may_end(guide, thread))
             return false;
+    } else if (actor && is_queueing(thread)) {
+        if (!is_due(guide, act))
+            return false;
     } else if (actor && is_once(thread)) {
         if (!act || !act->follows_once)
             return false;
     } else if (actor &&
                (step_is_sync(thread->kind) || step_is_wrapped(thread->kind, thread->detail)) &&
-               !(act && act->kind == STEP_END)) {
+               !makes_late_calls(guide, act)) {
         return offer_act(guide, driver, thread, actor->next);
     } else if (was_stopped && !act) {
         /* Nothing says that it slept to the end, and it must not kill the others too soon. */
@@ -239,7 +271,10 @@ static bool offer_thread(struct guide *guide, struct driver *driver,
         if (guide_is_done(guide) ? !(thread->wakes & WAKE_PROCEED) : kills)
             return false;
     }
-    driver_offer_usual(driver, thread, act ? actor->next : UINT32_MAX);
+    if (actor && guide->is_lazy)
+        offer_lazily(guide, driver, thread, actor->next);
+    else
+        driver_offer_usual(driver, thread, act ? actor->next : UINT32_MAX);
     return true;
 }
 

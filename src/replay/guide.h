@@ -8,8 +8,9 @@
 
 struct guide;
 
-/* The run's events are passed on to `sink`. */
-struct guide *guide_new(const struct script *script, struct event_sink sink);
+/* The run's events are passed on to `sink`. Between its acts, a thread runs as early as it can,
+ * or if `is_lazy` as late. */
+struct guide *guide_new(const struct script *script, struct event_sink sink, bool is_lazy);
 void guide_free(struct guide *guide);
 struct event_sink guide_sink(struct guide *guide);
 

@@ -1,5 +1,5 @@
 /* script.c: reads a trace into a script.
- * Invariant: an act only ever comes after acts with lower numbers, so the order has no cycle. */
+ * Invariant: but for a cancel, an act only ever comes after acts with lower numbers. */
 #include "replay/script.h"
 
 #include <signal.h>
@@ -14,8 +14,14 @@ enum { ACTS_MAX = 1 << 26, MODULES_MAX = 4096 };
 /* A role while it is being read. */
 struct player {
     uint32_t role, last_act;
+    uint32_t cancelled_after; /* an act */
     bool waits, began_once;
     struct event block; /* its latest ORDERED event, if that is an EV_BLOCK; else of kind 0 */
+};
+
+struct cancel {
+    uint32_t act, position;
+    struct player *target;
 };
 
 struct reading {
@@ -25,6 +31,8 @@ struct reading {
     GHashTable *players; /* by thread */
     GHashTable *latest;  /* an object, to the last act on it */
     GHashTable *onces;   /* those whose routine has begun */
+    GHashTable *late;    /* the threads that made late calls */
+    GArray *cancels;
     const struct witness *witness;
     GHashTable *limits; /* of the witness, by thread */
     bool is_window, is_too_long;
@@ -87,7 +95,7 @@ static struct player *player_of(const struct reading *reading, uint64_t thread) 
 static uint32_t add_role(struct reading *reading, uint32_t thread) {
     struct player *player = g_new0(struct player, 1);
     player->role = reading->script->roles->len;
-    g_array_append_vals(reading->script->roles, &(struct role){thread, 0}, 1);
+    g_array_append_vals(reading->script->roles, &(struct role){.thread = thread}, 1);
     g_hash_table_insert(reading->players, GUINT_TO_POINTER(thread), player);
     return player->role;
 }
@@ -100,6 +108,8 @@ static void start_image(struct reading *reading) {
     g_hash_table_remove_all(reading->players);
     g_hash_table_remove_all(reading->latest);
     g_hash_table_remove_all(reading->onces);
+    g_hash_table_remove_all(reading->late);
+    g_array_set_size(reading->cancels, 0);
     add_role(reading, 0);
 }
 
@@ -117,6 +127,7 @@ static void add_act(struct reading *reading, struct player *player, enum step_ki
     uint32_t number = script->acts->len;
     struct act act = {.site = addresses_site(&reading->addresses, event->stack),
                       .role = player->role,
+                      .position = event->position,
                       .kind = kind,
                       .retakes = player->waits && kind == STEP_LOCK,
                       .follows_once = player->began_once};
@@ -126,8 +137,10 @@ static void add_act(struct reading *reading, struct player *player, enum step_ki
         /* It is logged only after the fact, so its place on the object says nothing. */
         act.error = CLAMP(event->arg, 1, UINT8_MAX);
     } else if (kind == STEP_JOIN || kind == STEP_CANCEL) {
-        const struct player *target = player_of(reading, event->object);
+        struct player *target = player_of(reading, event->object);
         act.after = target ? target->last_act : 0;
+        if (target && kind == STEP_CANCEL && event->arg)
+            g_array_append_vals(reading->cancels, &(struct cancel){number, event->arg, target}, 1);
     } else if (kind == STEP_CREATE && !player_of(reading, (uint32_t)event->object)) {
         act.partner = add_role(reading, event->object);
     } else if (kind != STEP_CREATE && kind != STEP_END) {
@@ -172,13 +185,31 @@ static void read_thread_event(struct reading *reading, const struct event *event
     }
 }
 
-static void add_unfinished_acts(struct reading *reading) {
+/* No ticket orders a cancel among the acts of its target, so the position that it saw does. */
+static void place_cancels(struct reading *reading) {
+    const struct script *script = reading->script;
+    for (guint i = 0; i < reading->cancels->len; i++) {
+        struct cancel cancel = g_array_index(reading->cancels, struct cancel, i);
+        uint32_t *after = &cancel.target->cancelled_after;
+        uint32_t next =
+            *after ? act_at(reading, *after)->next
+                   : g_array_index(script->roles, struct role, cancel.target->role).first_act;
+        for (; next && (int32_t)(act_at(reading, next)->position - cancel.position) < 0;
+             next = act_at(reading, next)->next)
+            *after = next;
+        act_at(reading, cancel.act)->after = *after;
+    }
+}
+
+static void finish_roles(struct reading *reading) {
     const GArray *roles = reading->script->roles;
-    for (guint i = 0; i < roles->len && !reading->witness; i++) {
-        struct player *player = player_of(reading, g_array_index(roles, struct role, i).thread);
+    for (guint i = 0; i < roles->len; i++) {
+        struct role *role = &g_array_index(roles, struct role, i);
+        role->has_late_calls = g_hash_table_contains(reading->late, GUINT_TO_POINTER(role->thread));
+        struct player *player = player_of(reading, role->thread);
         enum object_type type = player->block.flags & OBJECT_TYPE_MASK;
-        if (player->block.kind && !player->waits && type <= OBJECT_THREAD && type != OBJECT_ONCE &&
-            type != OBJECT_BARRIER)
+        if (player->block.kind && !reading->witness && !player->waits && type <= OBJECT_THREAD &&
+            type != OBJECT_ONCE && type != OBJECT_BARRIER)
             add_act(reading, player, taking_of(type), &player->block);
     }
 }
@@ -203,6 +234,8 @@ static void read_event(struct reading *reading, const struct event *event) {
     } else if (event->kind == EV_PROCESS_END) {
         if (!reading->witness)
             recorded->outcome = outcome_of_end(event);
+    } else if (event->kind == EV_LATE_CALLS) {
+        g_hash_table_add(reading->late, GSIZE_TO_POINTER(event->object));
     } else if (event_info(event->kind)->traits & TRAIT_DEFINITION) {
         const struct module *module = addresses_define(&reading->addresses, event);
         if (module && recorded->modules->len < MODULES_MAX)
@@ -244,15 +277,19 @@ struct script *script_load(const char *path, const struct witness *witness, GErr
     for (uint32_t i = 0; witness && i < witness->count; i++)
         g_hash_table_insert(limits, GUINT_TO_POINTER(witness->threads[i].thread),
                             GSIZE_TO_POINTER(witness->threads[i].position));
+    g_autoptr(GArray) cancels = reading.cancels = g_array_new(false, false, sizeof(struct cancel));
+    g_autoptr(GHashTable) late = reading.late = g_hash_table_new(NULL, NULL);
     reading.witness = witness;
     reading.limits = limits;
     addresses_init(&reading.addresses);
     struct trace_summary summary;
-    if (!trace_read(path, (struct event_sink){consume, &reading}, &summary, error) ||
-        !check(&reading, path, error))
+    if (trace_read(path, (struct event_sink){consume, &reading}, &summary, error) &&
+        check(&reading, path, error)) {
+        place_cancels(&reading);
+        finish_roles(&reading);
+    } else {
         g_clear_pointer(&script, script_free);
-    else
-        add_unfinished_acts(&reading);
+    }
     addresses_clear(&reading.addresses);
     return script;
 }

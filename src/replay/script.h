@@ -11,10 +11,10 @@ struct act {
     uint32_t next;    /* of the same thread */
     uint32_t after;   /* the one before it on its object */
     uint32_t partner; /* STEP_CREATE: the role created. A retaking: the act that it wakes after */
-    uint32_t role;
-    uint8_t kind;       /* enum step_kind */
-    uint8_t error;      /* the errno with which it, or the wait that it ends, gave up */
-    bool retakes;       /* the mutex of a condition */
+    uint32_t role, position; /* the low bits of that of its event */
+    uint8_t kind;            /* enum step_kind */
+    uint8_t error;           /* the errno with which it, or the wait that it ends, gave up */
+    bool retakes;            /* the mutex of a condition */
     bool is_unfinished; /* the thread was blocked in it at the end, so it only has to get there */
     bool follows_once;  /* since its last act, the thread has begun the routine of a pthread_once */
 };
@@ -23,6 +23,7 @@ struct act {
 struct role {
     uint32_t thread;
     uint32_t first_act;
+    bool has_late_calls; /* the sync level logged its end ahead of the last of its destructors */
 };
 
 struct script {
@@ -31,6 +32,9 @@ struct script {
     struct schedule *recorded; /* holds only the modules and the outcome */
     bool has_other_threads;    /* in child processes, or started by libc: their order is not here */
 };
+
+#define SCRIPT_OTHER_THREADS \
+    "threads of child processes, and those that libc started, were not held to the order"
 
 /* With a witness, it holds only that part of the run, and stops there. */
 struct script *script_load(const char *path, const struct witness *witness, GError **error);

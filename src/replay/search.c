@@ -1,6 +1,7 @@
-/* search.c: the first run is calm. Each later one repeats the run that got furthest, up to some way
- * before it stuck, and from there to that point is stirred at random, with every site that has been
- * seen to race as a step. Distances are counted in acts, since steps shift as sites are learned. */
+/* search.c: the first two runs are calm, one eager and one lazy. Each later one repeats the run
+ * that got furthest, up to some way before it stuck, and from there to that point is stirred at
+ * random, with every site that has been seen to race as a step. Distances are counted in acts,
+ * since steps shift as sites are learned. */
 #include "replay/search.h"
 
 #include <inttypes.h>
@@ -37,6 +38,7 @@ struct search {
     uint64_t idle_limit; /* sleeps and yields with no progress, while a thread is held back */
 
     GArray *best_plan; /* struct stretch, in order */
+    bool best_is_lazy;
     uint32_t best_progress;
     char *best_obstacle;
 };
@@ -44,6 +46,7 @@ struct search {
 struct attempt {
     struct guide *guide;
     GArray *plan;
+    bool is_lazy;
     guint stretch;
     bool is_stirred;
     uint32_t progress;
@@ -133,6 +136,7 @@ static void keep_if_best(struct search *search, const struct attempt *attempt) {
     search->best_obstacle =
         g_strdup_printf("at step %" PRIu64 ": %s", search->driver.stop->steps + 1, why);
     search->best_progress = progress;
+    search->best_is_lazy = attempt->is_lazy;
     g_array_unref(search->best_plan);
     search->best_plan = g_array_ref(attempt->plan);
 }
@@ -152,12 +156,12 @@ static bool roam(struct driver *driver, GError **error) {
     return alive;
 }
 
-static bool try_plan(struct search *search, GArray *plan, bool roams, struct schedule **found,
-                     GError **error) {
+static bool try_plan(struct search *search, GArray *plan, bool is_lazy, bool roams,
+                     struct schedule **found, GError **error) {
     struct driver *driver = &search->driver;
     struct analyzer *analyzer = analyzer_new();
-    struct attempt attempt = {guide_new(search->script, analyzer_sink(analyzer)), plan,
-                              .progressed_at = g_get_monotonic_time()};
+    struct attempt attempt = {guide_new(search->script, analyzer_sink(analyzer), is_lazy), plan,
+                              is_lazy, .progressed_at = g_get_monotonic_time()};
     struct run_options run = search->world;
     run.sink = guide_sink(attempt.guide);
     bool alive = driver_start(driver, &run, error) && follow(search, &attempt, error);
@@ -205,8 +209,9 @@ static void give_up(const struct search *search, unsigned runs, GError **error) 
     fail(error,
          "no run in %u had the recorded order and outcome; the closest followed %u of the trace's "
          "%u "
-         "steps, and left it %s%s",
-         runs, search->best_progress, search->script->acts->len - 1, search->best_obstacle, others);
+         "steps, and left it %s%s%s",
+         runs, search->best_progress, search->script->acts->len - 1, search->best_obstacle, others,
+         search->script->has_other_threads ? "; " SCRIPT_OTHER_THREADS : "");
 }
 
 struct schedule *search_schedule(struct session *session, const struct script *script,
@@ -222,11 +227,19 @@ struct schedule *search_schedule(struct session *session, const struct script *s
     driver_init(&search.driver);
     int64_t began = g_get_monotonic_time();
     struct schedule *found = NULL;
+    guint sites_when_lazy = 0;
     for (*runs = 1;; ++*runs) {
         progress_show("run %u; the closest has followed %u of the trace's %u steps", *runs,
                       search.best_progress, script->acts->len - 1);
-        g_autoptr(GArray) plan = *runs == 1 ? g_array_ref(search.best_plan) : backtrack(&search);
-        if (!try_plan(&search, plan, (*runs & (*runs - 1)) == 0, &found, error) || found)
+        /* What the last run learned may be what a lazy one has to stop at. */
+        bool starts_over = *runs == 2 || search.driver.sites->len > sites_when_lazy;
+        if (starts_over)
+            sites_when_lazy = search.driver.sites->len;
+        g_autoptr(GArray) plan = *runs == 1 || starts_over
+                                     ? g_array_new(false, false, sizeof(struct stretch))
+                                     : backtrack(&search);
+        bool is_lazy = starts_over || (search.best_is_lazy ^ (*runs % 4 == 0));
+        if (!try_plan(&search, plan, is_lazy, (*runs & (*runs - 1)) == 0, &found, error) || found)
             break;
         if (*limits.interrupted || *runs == RUNS_MAX ||
             (uint64_t)(g_get_monotonic_time() - began) / 1000 >= limits.time_ms) {

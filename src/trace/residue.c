@@ -198,7 +198,7 @@ static void consume(void *context, const struct event *events, size_t count) {
             residue->time = event->object;
         else if (event->kind == EV_PROCESS_END)
             g_tree_remove(residue->processes, GUINT_TO_POINTER(event->process));
-        else if (traits & TRAIT_DEFINITION)
+        else if (traits & TRAIT_DEFINITION && event->kind != EV_LATE_CALLS)
             keep_definition(residue, *event);
         else if (traits & TRAIT_ORDERED)
             keep_thread_event(process_of(residue, event->process), event);
