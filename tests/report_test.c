@@ -51,7 +51,7 @@ Test(report, a_race_in_every_format) {
         "error: Data race on count: nothing orders a write in inner and a read in plain_read.");
     expect_text(text, "Earlier write by thread 1 \"worker\":\n    inner at shapes.c:");
     expect_text(text, " | count = 5; /* inner */\n    from outer at shapes.c:");
-    expect_text(text, "neighbouring access");
+    expect_text(text, "an access close by");
     expect_text(text, "holding mutex word, taken in twice at shapes.c:");
     expect_text(text, "4 bytes in the global count, defined at shapes.c:");
     expect_text(text, "Thread 1 \"worker\" was created by the main thread:\n    function_static");

@@ -66,8 +66,8 @@ static void emit_extension(const struct check *check) {
         code_link(refusals[--count], code_here());
 }
 
-static void emit_shift(enum digit digit, enum reg reg, uint8_t count) {
-    emit_registers(OP_SHIFT | WIDE, digit, reg);
+static void emit_shift(enum digit direction, enum reg shifted, uint8_t count) {
+    emit_registers(OP_SHIFT | WIDE, direction, shifted);
     emit_byte(count);
 }
 
