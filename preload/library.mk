@@ -10,6 +10,9 @@ PRELOAD_OBJECTS := $(PRELOAD_SOURCES:%=$(BUILD)/%.o)
 # Cancellation and exceptions unwind through the interceptors.
 $(filter $(BUILD)/preload/intercept/%,$(PRELOAD_OBJECTS)): PRELOAD_CFLAGS += -fexceptions
 
+# These run with the program's direction flag, and other levels copy small structs by `rep movs`.
+$(BUILD)/preload/shadow/quick.c.o $(BUILD)/preload/runtime/stacks.c.o: PRELOAD_CFLAGS += -O2
+
 $(PRELOAD_OBJECTS): $(BUILD)/%.o: % preload/library.mk
 	@mkdir -p $(@D)
 	$(CC) -O2 -g $(CPPFLAGS) $(CFLAGS) $(PRELOAD_CFLAGS) -MMD -MP -c $< -o $@

@@ -54,3 +54,10 @@ Test(hot_code, a_block_is_watched_once_it_is_handed_over) {
     cr_assert(strstr(assert_one_race(monitor(program, "write"), "write"), "write in fill"));
     cr_assert(strstr(assert_one_race(monitor(program, "free"), "free"), "free in play"));
 }
+
+Test(hot_code, a_release_in_a_loop_keeps_its_place) {
+    const char *program = compile("tests/programs/driven/hot_flags.c", "-O2");
+    assert_no_race(monitor(program, "flags"));
+    assert_no_race(monitor(program, "locks"));
+    cr_assert(strstr(assert_one_race(monitor(program, "late_locks"), "late"), "in late_unlock"));
+}

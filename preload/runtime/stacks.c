@@ -100,6 +100,14 @@ void stacks_forget_announcements(void) {
     memset(stack_announced, 0, node_count);
 }
 
+uint32_t stack_learn(struct thread *self, uint32_t caller, uint64_t site, uint64_t address) {
+    growth_note_miss(&self->context_growth, 127, (1 << CONTEXT_CACHE_BITS) - 1);
+    uint64_t key = context_key(caller, site);
+    __auto_type cached = &self->context_cache[context_slot(self, key)];
+    cached->key = key;
+    return cached->context = stack_push(caller, address);
+}
+
 static uint32_t push_call(struct thread *self, uint32_t caller, const struct call_site *site) {
     if ((uint64_t)site > UINT32_MAX) /* a signal's: its contents change */
         return stack_push(caller, site->guest_return - 1);
@@ -125,9 +133,7 @@ ALWAYS_INLINE uint32_t fill_in_contexts(struct thread *self,
 
 ALWAYS_INLINE uint32_t recall_call(struct thread *self, uint32_t caller,
                                    const struct call_site *site) {
-    uint64_t key = context_key(caller, (uint64_t)site);
-    const __auto_type cached = &self->context_cache[context_slot(self, key)];
-    return cached->key == key ? cached->context : 0;
+    return stack_recall(self, caller, (uint64_t)site);
 }
 
 KEEPS_REGISTERS uint32_t stack_recall_context(void) {

@@ -42,18 +42,20 @@ static inline uint64_t context_slot(const struct thread *self, uint64_t key) {
     return hash_bits(key, CONTEXT_CACHE_BITS) & self->context_growth.mask;
 }
 
-/* stack_push(), behind a cache. `site` stands for the address: it is a call site's address, or an
- * access site's id, which is lower. */
+/* `site` stands for an address: it is a call site's address, or an access site's id, which is
+ * lower. Returns 0 unless the cache has the stack. */
+ALWAYS_INLINE uint32_t stack_recall(const struct thread *self, uint32_t caller, uint64_t site) {
+    uint64_t key = context_key(caller, site);
+    const __auto_type cached = &self->context_cache[context_slot(self, key)];
+    return cached->key == key ? cached->context : 0;
+}
+
+/* stack_push(), which also fills that cache. */
+uint32_t stack_learn(struct thread *self, uint32_t caller, uint64_t site, uint64_t address);
+
 static inline uint32_t stack_push_cached(struct thread *self, uint32_t caller, uint64_t site,
                                          uint64_t address) {
-    uint64_t key = context_key(caller, site);
-    __auto_type cached = &self->context_cache[context_slot(self, key)];
-    if (UNLIKELY(cached->key != key)) {
-        growth_note_miss(&self->context_growth, 127, (1 << CONTEXT_CACHE_BITS) - 1);
-        cached->key = key;
-        cached->context = stack_push(caller, address);
-    }
-    return cached->context;
+    return stack_recall(self, caller, site) ?: stack_learn(self, caller, site, address);
 }
 
 /* The context, if the cache has every call that it lacks; else 0. */

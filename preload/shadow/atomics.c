@@ -89,7 +89,7 @@ void shadow_atomic_begin(struct thread *self, uint64_t address, struct site *sit
     prefetch_for_writing((const void *)address);
     log_expect((const void *)address);
     __auto_type known = &self->shadow.acquired[hash_bits(address, ACQUIRED_BITS)];
-    if (known->word == address)
+    if (known->word >> 8 == round_down(address, WORD_BYTES))
         prefetch_for_writing(known->split);
     struct cell cell = cell_lock(cell_of(address));
     self->shadow.held = cell_of(address);

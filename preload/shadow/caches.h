@@ -43,6 +43,7 @@ struct shadow_thread {
         uint64_t moment, flags;
     } swept[SWEPT_KEPT]; /* what loops have recorded lately */
     uint64_t sweeps;
+    bool walk_is_whole;
     /* By the context of a lock call: how far from the mutex its section first met hand-overs. */
     int32_t section_offsets[SECTIONS_KEPT][LINES_PER_SECTION];
     uint64_t section_mutex;
@@ -50,7 +51,7 @@ struct shadow_thread {
     uint64_t logged[1 << LOGGED_BITS];
 };
 
-/* For when cells may have changed hands. */
+/* For when swept cells may have been reset, or have changed hands. */
 static inline void forget_sweeps(struct shadow_thread *shadow) {
     for (unsigned i = 0; i < SWEPT_KEPT && shadow->sweeps; i++)
         shadow->swept[i].moment = 0;

@@ -1,10 +1,10 @@
 /* habit.h: changes of a thread's own cells, remembered by the cell's raw bits. A habit repeats what
- * a hot site did before, with none of the reasoning, and has only one place in the memo, so that a miss is over sooner. */
+ * a hot site did before, with none of the reasoning, and has only one place in the memo, so that a
+ * miss is over sooner. */
 #ifndef SHADOW_HABIT_H
 #define SHADOW_HABIT_H
 
 #include "shadow/transition.h"
-
 
 ALWAYS_INLINE uint64_t habit_question(const struct thread *self, struct cell cell,
                                       struct access access) {
@@ -32,13 +32,17 @@ ALWAYS_INLINE bool habit_recall(struct thread *self, struct cell cell, struct ac
 /* A word that is used in odd pieces has too many states to learn. The flags must be the site's. */
 ALWAYS_INLINE void habit_learn(struct thread *self, struct cell cell, struct access access,
                                enum outcome outcome, struct cell wanted) {
-    if (access.flags != access.site->flags || !is_own(self, cell) || byte_classes[(uint8_t)cell.state] == MIXED_BYTES ||
+    if (access.flags != access.site->flags || !is_own(self, cell) ||
+        byte_classes[(uint8_t)cell.state] == MIXED_BYTES ||
         byte_classes[(uint8_t)(cell.state >> CELL_UNWRITTEN_SHIFT)] == MIXED_BYTES)
         return;
     uint64_t question = habit_question(self, cell, access);
     memo_note_miss(self);
-    self->caches.memo[memo_index(self, question)] = (struct memo){
-        question, {.outcome = outcome, .history = wanted.history, .uncovered = wanted.state | CELL_LOOKAHEAD}};
+    self->caches.memo[memo_index(self, question)] =
+        (struct memo){question,
+                      {.outcome = outcome,
+                       .history = wanted.history,
+                       .uncovered = wanted.state | CELL_LOOKAHEAD}};
 }
 
 #endif

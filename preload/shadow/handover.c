@@ -4,6 +4,8 @@
 
 enum { PUBLICATION_SAMPLE = 16 };
 
+bool undisturbed_lanes[LANE_COUNT];
+
 /* A word load read a store whose thread has not moved on since, so no known synchronisation lies
  * between them. From now on that store gets moments of its own. Looking at the other thread costs a
  * cache miss, and a store that matters comes often, so a sample is enough. */
@@ -50,6 +52,9 @@ bool hand_over(struct thread *self, uint64_t word, const struct access *access, 
         access->flags & past.flags & ACCESS_ATOMIC || !moment_is_foreign(self, past.moment))
         return false;
 
+    if (*lane_is_undisturbed(past.moment))
+        *lane_is_undisturbed(past.moment) = false;
+
     /* Whatever the analyzer made of this pair before, it would make of it again. */
     uint64_t pair = hash_mix(hash_mix(past.moment, (uint64_t)past.stack << 32 | access->context),
                              (uint64_t)access->site->id << 16 | past.flags << 8 | access->flags);
@@ -73,7 +78,7 @@ bool hand_over(struct thread *self, uint64_t word, const struct access *access, 
                NULL);
     if (access->flags & past.flags & ACCESS_WORD && past.flags & ACCESS_WRITE) {
         self->shadow.took_over_at = self->moment;
-        forget_sweeps(&self->shadow);
+
         if (!(access->flags & ACCESS_WRITE))
             notice_publication(self, past);
     }

@@ -24,6 +24,14 @@ static inline struct past past_of_entry(struct cell cell, const struct shape_ent
                          entry->bytes, entry->flags};
 }
 
+/* A thread sets its lane's before it relies on its cells staying as they are. A hand-over from the
+ * lane clears it. */
+extern bool undisturbed_lanes[LANE_COUNT];
+
+static inline bool *lane_is_undisturbed(uint64_t moment) {
+    return &undisturbed_lanes[(moment >> LANE_STEP_BITS) % LANE_COUNT];
+}
+
 /* A thread remembers hashes of what it has logged lately. This is the place for one. */
 static inline uint64_t *logged_place(struct thread *self, uint64_t hash) {
     return &self->shadow.logged[hash % COUNT_OF(self->shadow.logged)];

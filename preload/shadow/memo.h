@@ -22,7 +22,8 @@ ALWAYS_INLINE const struct memo *memo_for(struct thread *self, uint64_t question
 }
 
 static inline void memo_note_miss(struct thread *self) {
-    growth_note_miss(&self->caches.memo_growth, PAGE_BYTES / sizeof(struct memo) - 1, (1 << MEMO_BITS) - 1);
+    growth_note_miss(&self->caches.memo_growth, PAGE_BYTES / sizeof(struct memo) - 1,
+                     (1 << MEMO_BITS) - 1);
 }
 
 static inline void memo_add(struct thread *self, uint64_t question, struct answer answer) {

@@ -8,7 +8,7 @@ ALWAYS_INLINE bool is_usual(const struct thread *self) {
 }
 
 ALWAYS_INLINE bool is_plainly_hot(const struct site *site) {
-    return !(site->exact_runs | site->publishes);
+    return !(site->exact_runs | site->separate_runs | site->publishes);
 }
 
 ALWAYS_INLINE bool any_bytes(uint64_t address, struct site *site, uint64_t flags) {
@@ -39,13 +39,15 @@ ALWAYS_INLINE bool may_extend_by_reading(const struct thread *self, struct cell 
     return cell_current(cell) == self->moment && !(cell.history & (CELL_SHARED | CELL_UNSEEN));
 }
 
-/* An unaligned load is a step through an array of bytes, so it may extend cells whatever its size. */
+/* An unaligned load is a step through an array of bytes, so it may extend cells whatever its size.
+ */
 ALWAYS_INLINE bool extend_unaligned(uint64_t address, const struct site *site) {
     struct thread *self = thread_at_full_level();
     struct cell *place = cell_of(address);
     struct cell cell = cell_peek(place);
     uint64_t bytes = ((1U << site->size) - 1) << address % WORD_BYTES;
-    if (site->flags & ACCESS_WRITE || !is_usual(self) || !is_plainly_hot(site) || !may_extend_by_reading(self, cell))
+    if (site->flags & ACCESS_WRITE || !is_usual(self) || !is_plainly_hot(site) ||
+        !may_extend_by_reading(self, cell))
         return false;
     if (bytes > ALL_BYTES) {
         struct cell next = cell_peek(place + 1);
@@ -78,7 +80,8 @@ KEEPS_REGISTERS void quick_scalar(struct miss miss) {
     unsigned size = miss.site->size;
     if (UNLIKELY(miss.address & (size - 1)))
         quick_unaligned(miss);
-    else if (UNLIKELY(!by_habit(miss.address, miss.site, ((1U << size) - 1) << miss.address % WORD_BYTES)))
+    else if (UNLIKELY(!by_habit(miss.address, miss.site,
+                                ((1U << size) - 1) << miss.address % WORD_BYTES)))
         quick_any(miss);
 }
 

@@ -1,6 +1,7 @@
 /* ranges.c: records accesses to many words at once: those of routines, of loops and of the
  * allocator. Neighbouring cells usually hold the same, and then one change serves them all. */
 #include "shadow/own.h"
+#include "shadow/shared.h"
 
 enum { FEW_BYTES = 4 * WORD_BYTES };
 
@@ -63,6 +64,11 @@ ALWAYS_INLINE uint64_t overwrite_own(const struct thread *self, struct words wor
 }
 
 ALWAYS_INLINE struct change touch_slowly(struct thread *self, uint64_t word, struct access access) {
+    const struct split *split = cell_split(cell_peek(cell_of(word)));
+    if (access.flags & ACCESS_WORD && split && split->synchronising) {
+        self->shadow.walk_is_whole = false; /* only a walk has such flags, and must order nothing */
+        return NO_CHANGE;
+    }
     struct access copy = access; /* so that the original can stay in registers */
     return touch(self, word, &copy);
 }
@@ -104,8 +110,9 @@ static void touch_words(struct thread *self, struct words words, struct site *si
                         (struct access){site, context, ALL_BYTES, flags & ~ACCESS_WRITE});
 }
 
-static __attribute__((noinline)) void touch_part(struct thread *self, uint64_t word, struct site *site,
-                                                 uint64_t context, uint64_t bytes, uint64_t flags) {
+static __attribute__((noinline)) void touch_part(struct thread *self, uint64_t word,
+                                                 struct site *site, uint64_t context,
+                                                 uint64_t bytes, uint64_t flags) {
     struct access access = {site, context, bytes, flags};
     if (site->exact_runs || !touch_quickly(self, word, access, NULL))
         touch_slowly(self, word, access);
@@ -158,9 +165,13 @@ void shadow_access_range(struct thread *self, uint64_t address, uint64_t size, s
         touch_range(self, address, address + size, site, context, site->flags & ~ACCESS_WORD);
 }
 
-/* Cuts from the range's ends what loops have recorded at this moment, and remembers the whole. If
- * another thread has come between, it met that record, so the race is known already. */
+/* Cuts from the range's ends what loops have recorded at this moment, and remembers the whole. */
 static struct range not_yet_swept(struct thread *self, struct range range, uint64_t flags) {
+    bool *undisturbed = lane_is_undisturbed(self->moment);
+    if (!*undisturbed) {
+        forget_sweeps(&self->shadow);
+        *undisturbed = true;
+    }
     struct range rest = range;
     bool merged = false;
     for (struct swept *known = self->shadow.swept; known < self->shadow.swept + SWEPT_KEPT;
@@ -188,21 +199,26 @@ bool shadow_may_walk(const struct thread *self, const struct site *site) {
 
 bool shadow_walk(struct thread *self, const struct walk *walk) {
     struct site *site = walk->site;
+    self->shadow.walk_is_whole = true;
     catch_up(self);
     uint64_t context = stack_context(self);
     uint64_t stride = (uint64_t)walk->stride;
-    uint64_t flags = (walk->first | stride) & (site->size - 1U) ? site->flags & ~ACCESS_WORD : site->flags;
-    
+    uint64_t flags =
+        (walk->first | stride) & (site->size - 1U) ? site->flags & ~ACCESS_WORD : site->flags;
+
     if (walk->stride <= (int64_t)walk->size && walk->stride >= -(int64_t)walk->size) {
         uint64_t last = walk->first + (walk->count - 1) * stride;
         struct range rest = not_yet_swept(
-            self, (struct range){MIN(walk->first, last), MAX(walk->first, last) + walk->size}, flags);
+            self, (struct range){MIN(walk->first, last), MAX(walk->first, last) + walk->size},
+            flags);
         touch_range(self, rest.start, rest.end, site, context, flags);
-        return true;
+        if (!self->shadow.walk_is_whole)
+            forget_sweeps(&self->shadow);
+        return self->shadow.walk_is_whole;
     }
     if ((walk->first | stride | walk->size) % WORD_BYTES)
         return false;
     for (uint64_t word = walk->first; word < walk->first + walk->size; word += WORD_BYTES)
         touch_words(self, (struct words){word, walk->count, walk->stride}, site, context, flags);
-    return true;
+    return self->shadow.walk_is_whole;
 }

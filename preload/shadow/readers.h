@@ -5,8 +5,8 @@
  *
  * `covered` bytes were read at that step, and `seen` bytes at it or before; the hand-over from the
  * cell's writes has been logged for both. A writer clears both. As in a cell, bits that the shape
- * does not explain stand for reads too, which is all that a hot site records. Slots change by
- * compare-and-swap; a split belongs to whoever holds the cell's lock. */
+ * does not explain stand for reads too, which is all that a hot site records. All but a slot's step
+ * changes by compare-and-swap; a split belongs to whoever holds the cell's lock. */
 #ifndef SHADOW_READERS_H
 #define SHADOW_READERS_H
 
@@ -64,8 +64,9 @@ ALWAYS_INLINE struct essence slot_essence(struct access access) {
 
 ALWAYS_INLINE uint64_t slot_after_hot_read(const struct thread *self, uint64_t slot,
                                            struct answer answer, uint8_t bytes) {
-    uint64_t shape = slot_step(slot) == (self->moment & LANE_STEP_MASK) ? slot >> SLOT_SHAPE_SHIFT
-                                                                        : answer.history;
+    uint64_t kept =
+        slot_step(slot) == (self->moment & LANE_STEP_MASK) ? slot >> SLOT_SHAPE_SHIFT : 0;
+    uint64_t shape = kept ? kept : answer.history;
     return shape << SLOT_SHAPE_SHIFT | slot_filter_after(slot, self->moment, bytes);
 }
 

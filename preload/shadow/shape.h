@@ -71,8 +71,8 @@ enum outcome {
     OLDER_GONE = 0,
     OLDER_STAYS = 1,
     OLDER_FROM_CURRENT = 2,
-    MUST_SHARE = 4, /* too many moments, unless reads are kept per thread */
-    MUST_SPLIT = 8, /* too many moments or stacks for a shape */
+    MUST_SHARE = 4,    /* too many moments, unless reads are kept per thread */
+    MUST_SPLIT = 8,    /* too many moments or stacks for a shape */
     MUST_BE_EXACT = 12 /* ask again, as if the site were not hot */
 };
 

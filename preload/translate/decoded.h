@@ -29,13 +29,15 @@ static inline enum reg register_operand(const struct decoded *decoded, int index
                : NO_REG;
 }
 
-static inline struct memory memory_of(const ZydisDecodedInstruction *info, const ZydisDecodedOperand *operand) {
-    return (struct memory){.base = general_register(operand->mem.base),
-                   .index = general_register(operand->mem.index),
-                   .scale_log = operand->mem.scale ? (uint8_t)__builtin_ctz(operand->mem.scale) : 0,
-                   .segment = operand->mem.segment == ZYDIS_REGISTER_FS ? SEGMENT_FS : SEGMENT_NONE,
-                   .narrow = info->address_width == 32,
-                   .displacement = (int32_t)operand->mem.disp.value};
+static inline struct memory memory_of(const ZydisDecodedInstruction *info,
+                                      const ZydisDecodedOperand *operand) {
+    return (struct memory){
+        .base = general_register(operand->mem.base),
+        .index = general_register(operand->mem.index),
+        .scale_log = operand->mem.scale ? (uint8_t)__builtin_ctz(operand->mem.scale) : 0,
+        .segment = operand->mem.segment == ZYDIS_REGISTER_FS ? SEGMENT_FS : SEGMENT_NONE,
+        .narrow = info->address_width == 32,
+        .displacement = (int32_t)operand->mem.disp.value};
 }
 
 /* sums.c */

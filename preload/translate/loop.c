@@ -5,7 +5,14 @@
 enum { MOST_TRIPS = 1 << 24 };
 
 /* What a condition asks of the difference between the two sides. */
-enum order { ORDER_NONE, ORDER_UNEQUAL, ORDER_LESS, ORDER_NOT_LESS, ORDER_GREATER, ORDER_NOT_GREATER };
+enum order {
+    ORDER_NONE,
+    ORDER_UNEQUAL,
+    ORDER_LESS,
+    ORDER_NOT_LESS,
+    ORDER_GREATER,
+    ORDER_NOT_GREATER
+};
 
 static const uint8_t orders[ALWAYS] = {
     [0x2] = ORDER_LESS,        [0x3] = ORDER_NOT_LESS,    [0x5] = ORDER_UNEQUAL,
@@ -146,7 +153,8 @@ uint64_t loop_predict(const struct loop *loop, const uint64_t *registers,
     for (unsigned i = 0; i < loop->count; i++)
         values[i].first = take_step(&loop->steps[i], now);
     for (uint32_t left = loop->carried; left; left &= left - 1)
-        expected[__builtin_ctz(left)] = 2 * now[__builtin_ctz(left)] - registers[__builtin_ctz(left)];
+        expected[__builtin_ctz(left)] =
+            2 * now[__builtin_ctz(left)] - registers[__builtin_ctz(left)];
     for (unsigned i = 0; i < loop->count; i++)
         values[i].stride = (int64_t)(take_step(&loop->steps[i], now) - values[i].first);
     /* If two trips add the same to every register, so do all the rest. */

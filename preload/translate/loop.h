@@ -31,6 +31,7 @@ bool loop_plan(struct loop *loop, const struct instruction *head, const struct i
                uint8_t *address_steps);
 
 /* Returns the number of trips, or 0 if it is not known. `values` gets one for each step. */
-uint64_t loop_predict(const struct loop *loop, const uint64_t *registers, struct progression *values);
+uint64_t loop_predict(const struct loop *loop, const uint64_t *registers,
+                      struct progression *values);
 
 #endif

@@ -28,7 +28,8 @@ static bool read_sum(const struct decoded *decoded, enum reg target, struct sum 
         return source == target;
     case ZYDIS_MNEMONIC_MOV:
     case ZYDIS_MNEMONIC_MOVSXD:
-        *sum = (struct sum){source, NO_REG, .narrow = !immediate && last->size < 64, .constant = value};
+        *sum = (struct sum){source, NO_REG, .narrow = !immediate && last->size < 64,
+                            .constant = value};
         return immediate || source != NO_REG;
     case ZYDIS_MNEMONIC_SHL:
         *sum = (struct sum){NO_REG, target, .factor = 1 << MIN((uint32_t)value, LONGEST_SHIFT)};

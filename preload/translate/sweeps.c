@@ -10,7 +10,7 @@ enum { FEWEST_TRIPS = 24, PATIENCE = 32 };
 
 struct stream {
     struct site *site;
-    struct site *joined; /* stands for this one and others that lie beside it */
+    struct site *joined; /* stands for this one and others that lie beside it; may be NULL */
     uint8_t step;
     bool in_thread_storage;
     bool keeps_check;
@@ -33,13 +33,14 @@ static struct {
 
 static uint8_t address_step(const struct instruction *at) {
     uint16_t size = at->operands[0].size;
-    return at < current.end && !(size & (size - 1)) && !conditional_move(at) ? current.address_steps[at - current.head]
-                                                    : NO_STEP;
+    return at < current.end && !(size & (size - 1)) && !conditional_move(at)
+               ? current.address_steps[at - current.head]
+               : NO_STEP;
 }
 
-/* An integer load may be an acquire, which must be checked after it. */
+/* An integer move may be an acquire or a release, whose place among the other accesses matters. */
 static bool keeps_check(const struct instruction *at) {
-    return at->operands[0].flags == ACCESS_WORD && !at->uses_vector_register;
+    return at->operands[0].flags & ACCESS_WORD && !at->uses_vector_register;
 }
 
 /* Any other store might publish, and what follows it must then be recorded again. */
@@ -111,8 +112,12 @@ void sweep_note_site(struct generator *generator, struct site *site) {
     struct sweep *sweep = generator->sweep;
     if (!sweep || current.copying || address_step(at) == NO_STEP)
         return;
-    struct site *joined = site_new(site->pc, site->size, site->flags | ACCESS_NEARBY);
-    joined->exact_runs = joined->separate_runs = 0;
+    /* A scalar move is graded by its own source line, so it is never joined to another. */
+    struct site *joined = site->flags & ACCESS_WORD
+                              ? NULL
+                              : site_new(site->pc, site->size, site->flags | ACCESS_NEARBY);
+    if (joined)
+        joined->exact_runs = 0;
     sweep->streams[sweep->count++] = (struct stream){
         site, joined, address_step(at), at->operands[0].memory.segment, keeps_check(at)};
 }
@@ -147,8 +152,7 @@ static bool record_streams(struct thread *self, const struct sweep *sweep,
             continue;
         }
         unsigned i = 0;
-        while (i < count &&
-               (leaders[i]->keeps_check != stream->keeps_check || !join(&walks[i], &walk)))
+        while (i < count && !(stream->joined && join(&walks[i], &walk)))
             i++;
         if (i < count)
             walks[i].site = leaders[i]->joined;
