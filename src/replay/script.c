@@ -272,13 +272,14 @@ struct script *script_load(const char *path, const struct witness *witness, GErr
     g_autoptr(GHashTable) players = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) latest = g_hash_table_new(NULL, NULL),
                           onces = g_hash_table_new(NULL, NULL);
-    struct reading reading = {script, .players = players, .latest = latest, .onces = onces};
+    g_autoptr(GHashTable) late = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) cancels = g_array_new(false, false, sizeof(struct cancel));
+    struct reading reading = {script,         .players = players, .latest = latest,
+                              .onces = onces, .late = late,       .cancels = cancels};
     g_autoptr(GHashTable) limits = g_hash_table_new(NULL, NULL);
     for (uint32_t i = 0; witness && i < witness->count; i++)
         g_hash_table_insert(limits, GUINT_TO_POINTER(witness->threads[i].thread),
                             GSIZE_TO_POINTER(witness->threads[i].position));
-    g_autoptr(GArray) cancels = reading.cancels = g_array_new(false, false, sizeof(struct cancel));
-    g_autoptr(GHashTable) late = reading.late = g_hash_table_new(NULL, NULL);
     reading.witness = witness;
     reading.limits = limits;
     addresses_init(&reading.addresses);

@@ -190,9 +190,17 @@ static void keep_thread_event(struct kept_process *process, const struct event *
     }
 }
 
+/* A streak that ends unlocked says only that its thread is not blocked. */
+static bool changes_nothing(const struct event *last, const struct event *event) {
+    return event->kind == EV_STREAK && event->arg % 2 == 1 && last->kind == EV_STREAK &&
+           last->thread == event->thread && last->process == event->process;
+}
+
 static void consume(void *context, const struct event *events, size_t count) {
     struct residue *residue = context;
     for (const struct event *event = events; event < events + count; event++) {
+        if (event > events && changes_nothing(event - 1, event))
+            continue;
         uint8_t traits = event_info(event->kind)->traits;
         if (event->kind == EV_TIME)
             residue->time = event->object;
