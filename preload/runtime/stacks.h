@@ -68,8 +68,10 @@ ALWAYS_INLINE uint32_t stack_context_quickly(const struct thread *self) {
 
 /* Full level: the calls that led to the running function. */
 static inline uint32_t stack_context(struct thread *self) {
-    uint32_t context = stack_context_quickly(self);
-    return LIKELY(context) ? context : stack_resolve_context(self);
+    struct call_frame *frame = self->cpu.top;
+    if (!frame->context && !frame->tail_call) /* a routine's frame is new, its caller's seldom */
+        frame->context = stack_recall(self, frame[-1].context, (uint64_t)frame->site);
+    return LIKELY(frame->context) ? frame->context : stack_resolve_context(self);
 }
 
 #endif

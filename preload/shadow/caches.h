@@ -4,7 +4,7 @@
 
 #include "runtime/modules.h"
 
-enum { MEMO_BITS = 16, LOGGED_BITS = 9, READER_PAGE_BITS = 10, ACQUIRED_BITS = 5 };
+enum { MEMO_BITS = 16, LOGGED_BITS = 9, READER_PAGE_BITS = 14, ACQUIRED_BITS = 5 };
 enum { SWEPT_KEPT = 8, SECTIONS_KEPT = 32, LINES_PER_SECTION = 2 };
 
 /* What an access makes of a cell. */
@@ -76,15 +76,17 @@ struct reader_page_entry {
 
 struct shadow_caches {
     struct growth memo_growth;
-    bool has_reader_pages;
+    uint64_t reader_parts_used; /* a bit for each 64th of `reader_pages` */
     _Alignas(64) struct memo memo[1 << MEMO_BITS];
     struct reader_page_entry reader_pages[1 << READER_PAGE_BITS]; /* of the thread's lane */
 };
 
+enum { READER_PART_ENTRIES = (1 << READER_PAGE_BITS) / 64 };
+
 static inline void forget_reader_pages(struct shadow_caches *caches) {
-    if (caches->has_reader_pages)
-        memset(caches->reader_pages, 0, sizeof caches->reader_pages);
-    caches->has_reader_pages = false;
+    for (uint64_t *left = &caches->reader_parts_used; *left; *left &= *left - 1)
+        memset(&caches->reader_pages[(size_t)__builtin_ctzl(*left) * READER_PART_ENTRIES], 0,
+               READER_PART_ENTRIES * sizeof *caches->reader_pages);
 }
 
 #endif

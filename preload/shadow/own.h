@@ -84,8 +84,11 @@ ALWAYS_INLINE bool apply_memo(struct thread *self, struct cell *place, struct ce
     struct cell wanted = cell_after(self, cell, answer, access);
     if (change)
         *change = (struct change){cell, wanted};
-    if (relation & CURRENT_IS_FOREIGN)
+    if (relation & CURRENT_IS_FOREIGN) {
+        enum { CELLS_PER_LINE = 4 }; /* what changes hands is seldom one word alone */
+        prefetch_for_writing(place + CELLS_PER_LINE);
         return cell_replace(place, cell, wanted);
+    }
     if (!change && (!answer.conflicts || has_met_writes(cell, access)))
         habit_learn(self, cell, access, answer.outcome, wanted);
     return update_own(self, place, cell, wanted, access.flags);

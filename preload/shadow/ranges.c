@@ -153,13 +153,24 @@ static void touch_range(struct thread *self, uint64_t address, uint64_t end, str
         touch_few(self, last, end, site, context, flags);
 }
 
+ALWAYS_INLINE bool covers_reading(const struct thread *self, uint64_t address, uint64_t end) {
+    for (uint64_t word = round_down(address, WORD_BYTES); word < end; address = word += WORD_BYTES)
+        if (!covers(self, cell_peek(cell_of(word)),
+                    (struct access){.bytes = first_bytes(address, end - address)}))
+            return false;
+    return true;
+}
+
 void shadow_access_range(struct thread *self, uint64_t address, uint64_t size, struct site *site) {
     if (!size || UNLIKELY(is_ignored(self, site)))
         return;
     catch_up(self);
-    uint64_t context = stack_context(self);
     site_warm(self, site, COST_OF_RUN + size / BYTES_PER_COST);
-    if (size <= FEW_BYTES && !(site->flags & ACCESS_WRITE))
+    bool reads_few = size <= FEW_BYTES && !(site->flags & ACCESS_WRITE);
+    if (reads_few && covers_reading(self, address, address + size))
+        return;
+    uint64_t context = stack_context(self);
+    if (reads_few)
         touch_bytes(self, address, address + size, (struct access){site, context, 0, 0});
     else
         touch_range(self, address, address + size, site, context, site->flags & ~ACCESS_WORD);

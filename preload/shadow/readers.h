@@ -31,7 +31,8 @@ ALWAYS_INLINE _Atomic uint64_t *reader_slot(struct thread *self, uint64_t word) 
     if (UNLIKELY(cached->page != reader_page_of(word))) {
         *cached = (struct reader_page_entry){
             reader_page_of(word), readers_find_page(word, self->moment >> LANE_STEP_BITS)};
-        self->caches.has_reader_pages = true;
+        self->caches.reader_parts_used |=
+            (uint64_t)1 << (cached - self->caches.reader_pages) / READER_PART_ENTRIES;
     }
     return &cached->slots[word % PAGE_BYTES / WORD_BYTES];
 }
