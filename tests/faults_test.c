@@ -33,9 +33,9 @@ static void assert_found_or_refused(struct result result, const char *what) {
 static struct result with_small_disk(const char *folder, const char *script, const char *program) {
     if (execute("unshare", "--map-root-user", "--mount", "true").status != 0)
         cr_skip_test("this user may not make namespaces");
-    return bash("mkdir -p \"$1\"; exec unshare --map-root-user --mount "
-                "bash -c 'mount -t tmpfs -o size=64k small \"$1\" && eval \"$2\"' bash \"$@\"",
-                folder, script, program);
+    return execute("unshare", "--map-root-user", "--mount", "bash", "-c",
+                   "PATH=$4:$PATH; mkdir -p $1; mount -t tmpfs -o size=64k small $1 && eval \"$2\"",
+                   "bash", folder, script, program, built_path(""));
 }
 
 #define FILL "cat /dev/zero >\"$1/filler\" 2>/dev/null; "

@@ -1,4 +1,4 @@
-/* Input beyond a limit is refused in little memory, and damage to a checkpoint is noticed. */
+/* Input beyond a limit is refused in little memory, and damage to a file is noticed. */
 #include "support/programs.h"
 
 #define CAPPED "ulimit -v 200000; "
@@ -31,6 +31,18 @@ Test(limits, running_out_of_memory_is_an_error_and_no_crash) {
 Test(limits, a_schedule_cannot_repeat_its_modules_without_end) {
     assert_refused(bash("(echo unravel schedule 1; yes module a | head -5000) >s; unravel info s"),
                    "s:4098: a schedule has at most 4096 modules");
+}
+
+Test(traces, one_that_is_cut_gets_no_success_and_its_offset_is_named) {
+    const char *program = compile("samples/stock_count_fixed.c", "");
+    unravel("record", "--level=full", "-o", "whole", program);
+    const char *const *commands =
+        WORDS("analyze cut", "export cut", "explain cut", "explain cut -- $2", "replay cut -- $2");
+    for (; *commands; commands++) {
+        char *script = g_strconcat("head -c $1 whole >cut; unravel ", *commands, NULL);
+        assert_refused(bash(script, "40", program), "only up to byte 16");
+        assert_refused(bash(script, "-1", program), "only up to byte ");
+    }
 }
 
 Test(checkpoints, survive_an_editor_but_not_a_change) {

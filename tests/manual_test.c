@@ -118,3 +118,9 @@ Test(manual, names_every_option) {
              SOURCE_ROOT);
     cr_assert_str_empty(missing.out, "%s", missing.out);
 }
+
+Test(manual, its_example_of_a_schedule_loads) {
+    struct result result = bash("sed -n '/^unravel schedule/,/^end$/p' \"$1\" >s; unravel info s",
+                                source_path("docs/formats.md"));
+    assert_status(result, 0);
+}

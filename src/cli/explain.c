@@ -40,8 +40,9 @@ static bool read_replay(struct explanation *explanation, GError **error) {
     const struct options *options = explanation->options;
     struct session *session = launch_hidden_session(options->program, REPLAY_PATIENCE_MS, error);
     const volatile sig_atomic_t *interrupted = serial_catch_interrupts();
-    struct schedule *schedule =
-        session ? schedule_obtain(options->operands[0], session, interrupted, error) : NULL;
+    struct schedule *schedule = session ? schedule_obtain(options->operands[0], session,
+                                                          interrupted, &explanation->trace, error)
+                                        : NULL;
     g_autoptr(GArray) watched = schedule ? sites_worth_watching(session, schedule) : NULL;
     bool told = schedule && story_of_replay(explanation->story, session, schedule, watched,
                                             (struct event_sink){0}, error);

@@ -36,7 +36,7 @@ int finish_output(int status) {
 int trace_status(const char *path, const struct trace_summary *trace) {
     if (trace->whole)
         return 0;
-    say("%s could be read only up to byte %" G_GUINT64_FORMAT, path, trace->bytes);
+    say(TRACE_CUT_FORMAT, path, trace->bytes);
     return EXIT_CANNOT_MONITOR;
 }
 

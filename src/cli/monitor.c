@@ -150,9 +150,7 @@ void monitor_clear(struct monitor *monitor) {
     g_clear_pointer(&monitor->collector, collector_free);
     if (monitor->writer) {
         /* The program never ran, and an empty trace must not read as a clean run. */
-        static const char text[] = "The program could not be started.";
-        consume(monitor,
-                &(struct event){.kind = EV_UNOBSERVED, .size = sizeof text - 1, .text = text}, 1);
+        sink_unobserved(trace_writer_sink(monitor->writer), "The program could not be started.");
         trace_writer_close(monitor->writer, NULL);
     }
     g_free(monitor->trace.path);

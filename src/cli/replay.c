@@ -31,6 +31,7 @@ struct replay {
     unsigned patience_ms;
     struct reporter reporter;
     struct schedule *schedule;
+    struct trace_summary trace; /* whole, if the file is a schedule */
     struct output output;
     struct landmark landmark;
     GArray *watched; /* the sites that make parts, if --step names one */
@@ -60,6 +61,8 @@ static bool follow_trace(struct replay *replay, GError **error) {
     unsigned runs = 0;
     if (session && compare_program(script->recorded->modules, session, error))
         replay->schedule = search_schedule(session, script, world, limits, &runs, error);
+    if (script)
+        replay->trace = script->trace;
     if (replay->schedule && options->confirm) {
         replay->verdict = g_strdup("the run was taken as far as the predicted race");
     } else if (script && replay->schedule) {
@@ -222,12 +225,18 @@ static bool report(struct replay *replay, struct follower *follower, int *status
         follower_start(follower, sink, error) && advance(replay, follower, UINT64_MAX, error)
             ? follower_finish(follower, error)
             : NULL;
+    if (!replay->trace.whole) {
+        g_autofree char *text =
+            g_strdup_printf(TRACE_CUT_FORMAT ".", replay->file, replay->trace.bytes);
+        sink_unobserved(sink, text);
+    }
     if (!stop || !reporter_write(&replay->reporter, error))
         return false;
     struct schedule_outcome outcome = replay->schedule->outcome;
     bool is_cut = outcome.end == SCHEDULE_STOPPED && !outcome.status;
     *status =
-        reporter_status(&replay->reporter, is_cut ? EXIT_CANNOT_MONITOR : serial_status(outcome));
+        reporter_status(&replay->reporter, is_cut || !replay->trace.whole ? EXIT_CANNOT_MONITOR
+                                                                          : serial_status(outcome));
     if (replay->options->format != REPORT_TEXT && !replay->options->report)
         return true;
     if (replay->verdict)
@@ -267,7 +276,7 @@ static bool check_options(struct replay *replay, GError **error) {
 static int replay_file(const struct options *options) {
     uint64_t patience_ms =
         options->patience ? options->patience / NANOSECONDS_PER_MS : DEFAULT_LIMIT_MS;
-    struct replay replay = {options, options->operands[0],
+    struct replay replay = {options, options->operands[0], .trace.whole = true,
                             .patience_ms = CLAMP(patience_ms, 1, UINT_MAX)};
     replay.running.patience_ms = replay.patience_ms;
     replay.running.interrupted = serial_catch_interrupts();

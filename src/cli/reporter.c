@@ -110,6 +110,12 @@ void reporter_clear(struct reporter *reporter) {
     g_clear_pointer(&reporter->analyzer, analyzer_free);
 }
 
+void sink_unobserved(struct event_sink sink, const char *sentence) {
+    struct event event = {
+        .kind = EV_UNOBSERVED, .size = strnlen(sentence, EVENT_TEXT_MAX), .text = sentence};
+    sink.consume(sink.context, &event, 1);
+}
+
 struct report *reporter_build(const struct reporter *reporter, const struct analysis *analysis) {
     const struct options *options = reporter->options;
     struct report_options grading = {.suppressions = reporter->suppressions,

@@ -33,6 +33,9 @@ bool reporter_open(struct reporter *reporter, const struct options *options, FIL
 void reporter_close_file(struct reporter *reporter);
 void reporter_clear(struct reporter *reporter);
 
+/* Tells a sink that something went unobserved. */
+void sink_unobserved(struct event_sink sink, const char *sentence);
+
 /* Reports on the events so far. A later call replaces the report in a file of its own, and
  * elsewhere writes it again only if there is more to say. */
 bool reporter_write(struct reporter *reporter, GError **error);

@@ -19,12 +19,15 @@ enum {
 };
 
 struct schedule *schedule_obtain(const char *path, struct session *session,
-                                 const volatile sig_atomic_t *interrupted, GError **error) {
+                                 const volatile sig_atomic_t *interrupted,
+                                 struct trace_summary *trace, GError **error) {
     if (schedule_is_file(path))
         return schedule_load(path, error);
     struct script *script = script_load(path, NULL, error);
     struct schedule *schedule = NULL;
     unsigned runs;
+    if (script && trace)
+        *trace = script->trace;
     if (script && compare_program(script->recorded->modules, session, error))
         schedule = search_schedule(
             session, script, (struct run_options){.epoch = (uint64_t)g_get_real_time() * 1000},

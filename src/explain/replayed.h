@@ -10,9 +10,11 @@ enum {
     REPLAY_STEPS_ALL_SEEN = 1 << 15
 };
 
-/* The schedule in the file, or one that reproduces the trace in it. */
+/* The schedule in the file, or one that reproduces the trace in it. For a trace it fills in
+ * `trace`, which may be NULL. */
 struct schedule *schedule_obtain(const char *path, struct session *session,
-                                 const volatile sig_atomic_t *interrupted, GError **error);
+                                 const volatile sig_atomic_t *interrupted,
+                                 struct trace_summary *trace, GError **error);
 
 /* A schedule has steps only where the order could differ. These sites (uint64_t) show the values
  * of the other shared memory too, such as what is used under a lock. The caller frees them. */

@@ -136,7 +136,7 @@ static bool route_of_schedule(struct lab *lab, const struct schedule *schedule, 
 }
 
 static bool open_on_file(struct lab *lab, const char *file, GError **error) {
-    struct schedule *schedule = schedule_obtain(file, lab->session, lab->interrupted, error);
+    struct schedule *schedule = schedule_obtain(file, lab->session, lab->interrupted, NULL, error);
     struct route route = {0};
     lab->memory_model = schedule ? schedule->memory_model : MEMORY_C11;
     bool opened = schedule && route_of_schedule(lab, schedule, &route, error);

@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "replay/addresses.h"
 #include "schedule/places.h"
-#include "trace/reader.h"
 
 enum { ACTS_MAX = 1 << 26, MODULES_MAX = 4096 };
 
@@ -260,6 +259,8 @@ static bool check(const struct reading *reading, const char *path, GError **erro
     if (reading->witness && reading->witness->process != reading->image.process)
         return fail(error,
                     "that race is in a child process, which a replay does not hold to its order");
+    if (!reading->image.process && !reading->script->trace.whole)
+        return fail(error, TRACE_CUT_FORMAT, path, reading->script->trace.bytes);
     return reading->image.process || fail(error, "%s holds no run of a program", path);
 }
 
@@ -283,8 +284,7 @@ struct script *script_load(const char *path, const struct witness *witness, GErr
     reading.witness = witness;
     reading.limits = limits;
     addresses_init(&reading.addresses);
-    struct trace_summary summary;
-    if (trace_read(path, (struct event_sink){consume, &reading}, &summary, error) &&
+    if (trace_read(path, (struct event_sink){consume, &reading}, &script->trace, error) &&
         check(&reading, path, error)) {
         place_cancels(&reading);
         finish_roles(&reading);

@@ -4,6 +4,7 @@
 #define REPLAY_SCRIPT_H
 
 #include "schedule/schedule.h"
+#include "trace/reader.h"
 
 /* Acts are numbered from 1 in the order of the trace, and 0 is none. */
 struct act {
@@ -30,7 +31,8 @@ struct script {
     GArray *acts, *roles;
     unsigned execs;            /* before the image that the acts belong to */
     struct schedule *recorded; /* holds only the modules and the outcome */
-    bool has_other_threads;    /* in child processes, or started by libc: their order is not here */
+    struct trace_summary trace;
+    bool has_other_threads; /* in child processes, or started by libc: their order is not here */
 };
 
 #define SCRIPT_OTHER_THREADS \
