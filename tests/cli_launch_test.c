@@ -63,9 +63,8 @@ static struct job start_run(const char *action) {
 }
 
 static struct job start_preloaded(const char *options, const char *action) {
-    return job_start(WORDS(program, action),
-                     WORDS(g_strconcat("LD_PRELOAD=", built_path("libunravel.so"), NULL),
-                           g_strconcat("UNRAVEL_OPTIONS=", options, NULL)));
+    return job_start(WORDS(program, action), WORDS(g_strconcat("LD_PRELOAD=", preload_path(), NULL),
+                                                   g_strconcat("UNRAVEL_OPTIONS=", options, NULL)));
 }
 
 /* The suite's timeout ends the wait for a report that never comes. */

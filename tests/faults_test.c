@@ -78,11 +78,11 @@ Test(faults, a_full_dev_shm_does_not_matter) {
 }
 
 Test(faults, too_few_descriptors_never_pass_a_race) {
-    const char *program = racy(), *library = built_path("libunravel.so");
+    const char *program = racy(), *library = preload_path();
     unravel("record", "--level=full", "-o", "t", program);
-    const char *const *commands = WORDS("unravel run \"$2\"", "unravel analyze t",
-                                        "LD_LIBRARY_PATH=${3%/*} LD_PRELOAD=libunravel.so \"$2\"",
-                                        "unravel explore --stop-at=race \"$2\"");
+    const char *const *commands =
+        WORDS("unravel run \"$2\"", "unravel analyze t", "LD_PRELOAD=$3 \"$2\"",
+              "unravel explore --stop-at=race \"$2\"");
     for (; *commands; commands++) {
         char *script = g_strconcat("ulimit -n $1; ", *commands, NULL);
         for (int limit = 4; limit <= 14; limit++)
@@ -103,11 +103,10 @@ Test(faults, more_processes_than_descriptors_are_all_followed) {
 Test(faults, too_little_address_space_is_named) {
     const char *program = racy();
     for (const char *const *kib = WORDS("60000", "300000", "1000000", "8000000"); *kib; kib++) {
-        for (const char *const *command = WORDS("unravel run", "unravel explore",
-                                                "LD_LIBRARY_PATH=$3 LD_PRELOAD=libunravel.so");
+        for (const char *const *command = WORDS("unravel run", "unravel explore", "LD_PRELOAD=$3");
              *command; command++) {
             char *script = g_strconcat("ulimit -v $1; ", *command, " \"$2\"", NULL);
-            struct result result = bash(script, *kib, program, built_path(""));
+            struct result result = bash(script, *kib, program, preload_path());
             assert_status(result, 125);
             cr_assert(strstr(result.err, "ulimit -v"), "%s at %s: %s", *command, *kib, result.err);
             await_orphans();

@@ -30,10 +30,9 @@ Test(files, one_that_is_being_written_is_not_taken) {
 }
 
 Test(files, a_finished_run_leaves_its_name_to_the_next) {
-    struct result result =
-        bash("for i in $(seq 10); do LD_PRELOAD=libunravel.so LD_LIBRARY_PATH=$1 "
-             "UNRAVEL_OPTIONS=--report=again /bin/true; done; echo again*",
-             built_path(""));
+    struct result result = bash("for i in $(seq 10); do LD_PRELOAD=$1 "
+                                "UNRAVEL_OPTIONS=--report=again /bin/true; done; echo again*",
+                                preload_path());
     cr_assert_str_eq(result.out, "again\n");
 }
 

@@ -46,7 +46,7 @@ static struct job start_until_ready(const char *const *words, const char *const 
 
 static const char *const *preloading(const char *options) {
     static const char *variables[3];
-    variables[0] = g_strconcat("LD_PRELOAD=", built_path("libunravel.so"), NULL);
+    variables[0] = g_strconcat("LD_PRELOAD=", preload_path(), NULL);
     variables[1] = g_strconcat("UNRAVEL_OPTIONS=", options, NULL);
     return variables;
 }
@@ -89,8 +89,7 @@ Test(stuck, ctrl_c_shows_who_waits_for_whom) {
 Test(stuck, ctrl_c_shows_the_same_without_the_launcher) {
     /* The pipe stays open until the report has been written. */
     const char *script = "trap : INT; LD_PRELOAD=\"$0\" \"$1\" idle 2>&1 | (trap '' INT; cat)";
-    struct job job =
-        start_until_ready(WORDS("sh", "-c", script, built_path("libunravel.so"), program), NULL);
+    struct job job = start_until_ready(WORDS("sh", "-c", script, preload_path(), program), NULL);
     kill(-job.pid, SIGINT);
     const char *text = job_finish(job).out;
     cr_assert(strstr(text, "waits for mutex left, which the main thread holds"), "%s", text);

@@ -2,6 +2,7 @@
  * Invariant: a command that outlasts its timeout is killed, with its whole process group. */
 #include "support/programs.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <poll.h>
@@ -40,6 +41,12 @@ static const char *unique_scratch_path(const char *name) {
 const char *built_path(const char *name) {
     char *tests = g_path_get_dirname(g_file_read_link("/proc/self/exe", NULL));
     return g_build_filename(g_path_get_dirname(tests), name, NULL);
+}
+
+const char *preload_path(void) {
+    const char *link = scratch_path("libunravel.so");
+    cr_assert(symlink(built_path("libunravel.so"), link) == 0 || errno == EEXIST);
+    return link;
 }
 
 const char *source_path(const char *name) {
@@ -175,7 +182,7 @@ struct result run_with_report(const char *command, const char *const *words) {
 struct result run_preloaded(const char *const *words) {
     const char *path = unique_scratch_path("report");
     const char *const *variables =
-        WORDS(g_strconcat("LD_PRELOAD=", built_path("libunravel.so"), NULL),
+        WORDS(g_strconcat("LD_PRELOAD=", preload_path(), NULL),
               g_strconcat("UNRAVEL_OPTIONS=--format=json --report=", g_shell_quote(path), NULL));
     return finish_with_report(job_start(words, variables), path);
 }

@@ -19,7 +19,8 @@
 
 /* Files. The scratch folder is this test's alone, and commands run in it. */
 const char *scratch_path(const char *name);
-const char *built_path(const char *name);  /* "unravel", "libunravel.so" */
+const char *built_path(const char *name); /* "unravel", "libunravel.so" */
+const char *preload_path(void); /* the library, by a name with no space, as LD_PRELOAD needs */
 const char *source_path(const char *name); /* from the repository's root, unless absolute */
 const char *write_file(const char *name, const char *contents); /* in scratch; returns the path */
 const char *read_file(const char *path, size_t *size);          /* `size` may be NULL */
