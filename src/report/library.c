@@ -152,7 +152,7 @@ static uint64_t revise(struct symbols *symbols, const struct finding *race, stru
 
 void library_revise(struct symbols *symbols, const GPtrArray *findings, struct grade *grades) {
     struct table meetings = {0};
-    g_autofree uint64_t *keys = g_new0(uint64_t, findings->len);
+    uint64_t *keys = g_new0(uint64_t, findings->len);
     for (unsigned i = 0; i < findings->len; i++) {
         const struct finding *race = findings->pdata[i];
         if (race->kind == FINDING_DATA_RACE && grades[i].verdict != VERDICT_SILENT)
@@ -173,4 +173,5 @@ void library_revise(struct symbols *symbols, const GPtrArray *findings, struct g
         }
     }
     table_clear(&meetings);
+    g_free(keys);
 }
