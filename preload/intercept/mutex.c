@@ -31,6 +31,7 @@ static uint8_t mark(void *object) {
 }
 
 ALWAYS_INLINE int lock(pthread_mutex_t *mutex, struct deadline deadline, bool waits) {
+    log_expect(mutex);
     struct thread *self = synchronising_thread();
     if (UNLIKELY(self && mutex->__data.__kind == KIND_DESTROYED))
         log_event(self, EV_MISUSE, OBJECT_MUTEX, CALLER_STACK(self), (uint64_t)mutex,

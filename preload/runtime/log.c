@@ -5,6 +5,7 @@
 #include "protocol/channel.h"
 #include "runtime/process.h"
 #include "runtime/stacks.h"
+#include "runtime/unwind.h"
 #include "schedule/weak.h"
 
 enum {
@@ -151,7 +152,9 @@ void log_definition(struct record record, const char *text) {
     lock_drop(&definitions_lock);
 }
 
-ALWAYS_INLINE void log_from_thread(struct thread *self, struct record record, const char *text) {
+/* With `known`, the record begins a streak. */
+ALWAYS_INLINE void log_from_thread(struct thread *self, struct record record, const char *text,
+                                   const struct known_stack *known) {
     if (UNLIKELY(self->borrows_memory))
         return;
     self->busy = true;
@@ -162,9 +165,9 @@ ALWAYS_INLINE void log_from_thread(struct thread *self, struct record record, co
     bool ordered = event_info(record.kind)->traits & TRAIT_ORDERED;
     _Atomic uint32_t *counter = log_ticket_counter(record.object);
     uint32_t ticket = ordered ? atomic_fetch_add(counter, 1) : record.earlier_stack;
-    if (record.kind == EV_STREAK)
+    if (known)
         self->streak = (struct streak){record.object, (struct record *)slot, counter,
-                                       ticket + 1,    .stack = record.stack, .flags = record.flags};
+                                       ticket + 1,    .flags = record.flags, .known = known};
     else
         self->streak.mutex = 0;
     /* Field by field: a wide copy of narrow stores would stall on each of them. */
@@ -188,7 +191,7 @@ ALWAYS_INLINE void log_from_thread(struct thread *self, struct record record, co
 }
 
 void log_passed_record(struct thread *self, const struct record *record, const char *text) {
-    log_from_thread(self, *record, text);
+    log_from_thread(self, *record, text, NULL);
 }
 
 void log_event(struct thread *self, uint8_t kind, uint8_t flags, uint32_t stack, uint64_t object,
@@ -199,17 +202,19 @@ void log_event(struct thread *self, uint8_t kind, uint8_t flags, uint32_t stack,
     log_from_thread(
         self,
         (struct record){.kind = kind, .flags = flags, .stack = stack, .object = object, .arg = arg},
-        NULL);
+        NULL, NULL);
 }
 
-void log_streak(struct thread *self, uint8_t flags, uint32_t stack, uint64_t mutex) {
+void log_streak(struct thread *self, uint8_t flags, const struct known_stack *known,
+                uint64_t mutex) {
     log_from_thread(
-        self, (struct record){.kind = EV_STREAK, .flags = flags, .stack = stack, .object = mutex},
-        NULL);
+        self,
+        (struct record){.kind = EV_STREAK, .flags = flags, .stack = known->stack, .object = mutex},
+        NULL, known);
 }
 
 void log_plain_unlock(struct thread *self, uint64_t mutex) {
-    log_from_thread(self, (struct record){.kind = EV_UNLOCK, .object = mutex}, NULL);
+    log_from_thread(self, (struct record){.kind = EV_UNLOCK, .object = mutex}, NULL, NULL);
 }
 
 void log_birth(struct thread *self, uint64_t *spare_word, uint8_t flags, uint64_t object) {

@@ -44,7 +44,8 @@ void log_event(struct thread *self, uint8_t kind, uint8_t flags, uint32_t stack,
 void log_text(struct thread *self, uint8_t kind, uint64_t object, const char *text);
 
 /* Sync level: logs that the thread has taken a mutex of the default kind, or lets one go. */
-void log_streak(struct thread *self, uint8_t flags, uint32_t stack, uint64_t mutex);
+void log_streak(struct thread *self, uint8_t flags, const struct known_stack *known,
+                uint64_t mutex);
 void log_plain_unlock(struct thread *self, uint64_t mutex);
 
 /* Logs the next unlock or lock with no record and no ticket, if it continues the thread's streak.

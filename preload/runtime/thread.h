@@ -34,8 +34,8 @@ struct streak {
     const _Atomic uint32_t *tickets;
     uint32_t next_ticket;
     uint32_t length; /* as the record's `arg`, so it is even while the mutex is held */
-    uint32_t stack;
     uint8_t flags;
+    const struct known_stack *known; /* of its lock */
 };
 
 struct thread_signals {

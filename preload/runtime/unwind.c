@@ -137,6 +137,7 @@ static void forget(struct known_stack **known) {
 static __attribute__((noinline)) uint32_t unwind_and_keep(struct thread *self,
                                                           const uint64_t *frame) {
     self->busy = true;
+    self->streak.mutex = 0; /* its stack may be forgotten */
     if (!self->unwind_cache)
         self->unwind_cache = arena_allocate(sizeof *self->unwind_cache);
     struct unwind_cache *cache = self->unwind_cache;
@@ -160,5 +161,6 @@ static __attribute__((noinline)) uint32_t unwind_and_keep(struct thread *self,
 uint32_t stack_of_call(struct thread *self, const uint64_t *frame) {
     if (process.level == LEVEL_FULL)
         return stack_context(self);
-    return stack_if_known(self, frame) ?: unwind_and_keep(self, frame);
+    const struct known_stack *known = stack_if_known(self, frame);
+    return known ? known->stack : unwind_and_keep(self, frame);
 }

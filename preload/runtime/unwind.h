@@ -22,7 +22,7 @@ struct unwind_cache {
     struct known_stack *sets[1 << UNWIND_SET_BITS][UNWIND_WAYS];
 };
 
-extern _Atomic uint32_t unwind_generation;
+extern __attribute__((visibility("hidden"))) _Atomic uint32_t unwind_generation;
 
 /* Sync level. Until this has run, a stack is its innermost frame alone. */
 void unwinder_load(void);
@@ -43,16 +43,20 @@ ALWAYS_INLINE bool stack_stands(const struct known_stack *known, const uint64_t 
     return false;
 }
 
-/* Sync level: as stack_of_call(), or 0 if that would have to unwind. */
-ALWAYS_INLINE uint32_t stack_if_known(const struct thread *self, const uint64_t *frame) {
-    const struct unwind_cache *cache = self->unwind_cache;
-    if (UNLIKELY(!cache || cache->generation != unwind_generation))
-        return 0;
-    struct known_stack *const *way = cache->sets[unwind_set(frame)];
+ALWAYS_INLINE bool stacks_are_current(const struct thread *self) {
+    return LIKELY(self->unwind_cache->generation == unwind_generation);
+}
+
+/* Sync level. NULL if stack_of_call() would have to unwind. */
+ALWAYS_INLINE const struct known_stack *stack_if_known(const struct thread *self,
+                                                       const uint64_t *frame) {
+    if (UNLIKELY(!self->unwind_cache || !stacks_are_current(self)))
+        return NULL;
+    struct known_stack *const *way = self->unwind_cache->sets[unwind_set(frame)];
     for (struct known_stack *const *end = way + UNWIND_WAYS; way < end && *way; way++)
         if (LIKELY(stack_stands(*way, frame)))
-            return (*way)->stack;
-    return 0;
+            return *way;
+    return NULL;
 }
 
 /* The stack of the call to the interceptor whose frame address is given, at either level. */
