@@ -82,7 +82,7 @@ Test(faults, too_few_descriptors_never_pass_a_race) {
     unravel("record", "--level=full", "-o", "t", program);
     const char *const *commands =
         WORDS("unravel run \"$2\"", "unravel analyze t", "LD_PRELOAD=$3 \"$2\"",
-              "unravel explore --stop-at=race \"$2\"");
+              "unravel explore --stop-at=race --runs=20 \"$2\"");
     for (; *commands; commands++) {
         char *script = g_strconcat("ulimit -n $1; ", *commands, NULL);
         for (int limit = 4; limit <= 14; limit++)

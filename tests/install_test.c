@@ -7,10 +7,16 @@
 /* Installs what has been built, even if the sources have changed since. */
 #define make(...)                                                                          \
     succeed(execute("env", "-u", "MAKEFLAGS", "make", "-C", SOURCE_ROOT, "--old-file=all", \
-                    assignment("BUILD", built_path("")), __VA_ARGS__))
+                    assignment("BUILD", build_folder()), __VA_ARGS__))
 
 static const char *assignment(const char *name, const char *value) {
     return g_strconcat(name, "=", value, NULL);
+}
+
+/* By a name with no space, which make cannot take in a target. */
+static const char *build_folder(void) {
+    execute("ln", "-sfn", built_path(""), "build");
+    return scratch_path("build");
 }
 
 static const char *succeed(struct result result) {
