@@ -1,5 +1,5 @@
-// The last owner loads both of a shared_ptr's counts at once, and so follows a weak owner's
-// release. expect: clean
+// The last owner loads both counts of a shared_ptr at once, and so follows a weak release.
+// expect: clean
 #include <memory>
 
 #include "pair.h"
