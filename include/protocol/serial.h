@@ -118,6 +118,7 @@ struct serial_thread {
 /* The steps that a budget does not cover: a thread's first `visits` of a kind at any site, and at
  * `site`, those from visit `site_visit` on. */
 struct leash {
+    uint32_t free_kinds; /* a bit for each enum step_kind that is exempt, but for its try forms */
     uint32_t visits, site_visit;
     uint64_t site;
 };

@@ -114,8 +114,10 @@ static bool is_plain_locking(const struct step *step) {
     return (step->kind == STEP_LOCK || step->kind == STEP_UNLOCK) && !(step->flags & SYNC_TRY);
 }
 
-static bool is_leashed(uint64_t site, uint32_t visit) {
+static bool is_leashed(const struct step *step, uint64_t site, uint32_t visit) {
     const struct leash *leash = &process.serial->leash;
+    if (leash->free_kinds >> step->kind & 1 && !(step->flags & SYNC_TRY))
+        return false;
     return visit <= leash->visits || (site && site == leash->site && visit >= leash->site_visit);
 }
 
@@ -166,7 +168,7 @@ unsigned serial_step(struct thread *self, struct step step) {
     unsigned wake = WAKE_PROCEED;
     uint64_t site = step.site ?: serial_calling_site(self);
     uint32_t visit = count_visit(self, step.kind, site);
-    if (!ready || is_leashed(site, visit) || !spend_budget(&step)) {
+    if (!ready || is_leashed(&step, site, visit) || !spend_budget(&step)) {
         describe(self, site, visit);
         yield_to_controller(self);
         wake = await_grant(self);

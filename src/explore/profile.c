@@ -106,6 +106,7 @@ static struct point *contended_point(struct profile *profile, const struct step 
     if (!point->contended)
         g_ptr_array_add(profile->contended, point);
     point->contended = true;
+    profile->has_contended_unlock |= step->kind == STEP_UNLOCK;
     return point;
 }
 

@@ -42,6 +42,7 @@ struct profile {
     GPtrArray *meetings;  /* struct meeting */
     GPtrArray *cycles;    /* of locks: each a GArray of the sites that close it */
     unsigned cycles_tried;
+    bool has_contended_unlock;
     bool holds_are_worn, reversals_are_worn; /* even the best had been tried several times */
     GArray *latest; /* struct step: the contended ones of the last run learned from */
 

@@ -19,6 +19,7 @@ enum {
     UNHURRIED_STEPS = 500,
     UNHURRIED_VISITS = 32,
     STEPS_WATCHED_AFTER_PAUSE = 32,
+    FREE_STEPS = 16,
     /* Real time that the outside world gets before virtual time moves on. */
     OUTSIDE_MS = 2,
     OUTSIDE_OWN_TIMEOUT_MS = 200,
@@ -198,8 +199,10 @@ static const struct stop *advance(struct run *run, const struct stop *stop, GErr
     struct decision decision = {0};
     if (!run->chooser.choose(run->chooser.context, stop, run->runner->moves, &decision))
         return give_up(run, stop, RUN_ABANDONED, CUT_BY_CHOOSER, error);
-    if (decision.is_rough && !may_hurry(run, stop, &decision.grant))
-        decision.grant.budget = 0;
+    if (decision.is_rough && !may_hurry(run, stop, &decision.grant)) {
+        decision.leash.visits = UINT32_MAX;
+        decision.grant.budget = decision.leash.free_kinds ? FREE_STEPS : 0;
+    }
     decision.grant.budget = MIN(decision.grant.budget, run->runner->max_steps - stop->steps);
     session_set_leash(run->runner->session, decision.leash);
     return take_step(run, stop, decision.grant, error);

@@ -29,6 +29,7 @@ struct sampler {
     unsigned early_left, early_odds;
     uint8_t early_kinds; /* enum wake */
     bool exits_early;
+    uint32_t free_kinds; /* as in struct leash */
     uint64_t choices, steps_spun;
     struct move spin;
     uint64_t spin_began, spin_changes; /* `steps_spun` and the moves' changes at that time */
@@ -138,6 +139,7 @@ static bool choose(void *context, const struct stop *stop, const struct moves *m
     if (move->thread->choices > 1 && dice_one_in(&sampler->dice, 2))
         decision->grant.choice = dice_below(&sampler->dice, move->thread->choices);
     decision->leash = strategy_leash(&sampler->strategy, move->thread);
+    decision->leash.free_kinds = sampler->free_kinds;
     decision_hurry(decision, draw_budget(sampler));
     return true;
 }
@@ -178,6 +180,19 @@ static void plan_early_wakes(struct sampler *sampler) {
     sampler->salt = dice_roll(dice);
 }
 
+static bool is_learned_from(const struct sampler *sampler, const struct setup *setup) {
+    return setup->everywhere || sampler->runs <= RUNS_ALWAYS_LEARNED ||
+           sampler->runs % LEARNING_INTERVAL == 0;
+}
+
+/* The steps that forced_move() would grant at once, and that only learning needs to see. */
+static uint32_t free_kinds_of(const struct sampler *sampler, const struct setup *setup) {
+    if (is_learned_from(sampler, setup) || sampler->strategy.kind == STRATEGY_RANDOM)
+        return 0;
+    return 1 << STEP_CREATE | 1 << STEP_JOIN |
+           (sampler->profile->has_contended_unlock ? 0 : 1 << STEP_UNLOCK);
+}
+
 struct chooser sampler_plan(struct sampler *sampler, struct setup *setup) {
     sampler->runs++;
     setup->sites = sampler->profile->sites;
@@ -186,6 +201,7 @@ struct chooser sampler_plan(struct sampler *sampler, struct setup *setup) {
     strategy_begin(&sampler->strategy, sampler->kind ?: next_in_portfolio(sampler),
                    sampler->profile, &sampler->dice);
     plan_early_wakes(sampler);
+    sampler->free_kinds = free_kinds_of(sampler, setup);
     sampler->fair_until = sampler->choices = sampler->steps_spun = sampler->spin_began = 0;
     sampler->exits_early = sampler->runs % 11 == 0;
     return (struct chooser){choose, sampler};
@@ -196,7 +212,6 @@ void sampler_learn(struct sampler *sampler, const struct history *history) {
         sampler->profiled_length = MAX(sampler->profiled_length, history->length);
     if (history->outcome.end == RUN_EXITED && !sampler->exits_early)
         sampler->shortest = MIN(sampler->shortest ?: UINT64_MAX, history->length);
-    if (history->setup.everywhere || history_failed(history) ||
-        sampler->runs <= RUNS_ALWAYS_LEARNED || sampler->runs % LEARNING_INTERVAL == 0)
+    if (history_failed(history) || is_learned_from(sampler, &history->setup))
         profile_learn_steps(sampler->profile, history);
 }
