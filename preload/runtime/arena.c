@@ -47,6 +47,14 @@ void arena_release(void *block, size_t bytes) {
     lock_drop(&arena_lock);
 }
 
+void arena_abandon_released(void) {
+    lock_take(&arena_lock);
+    for (size_t i = 0; i < COUNT_OF(free_lists); i++)
+        if (free_lists[i])
+            free_lists[i] = NULL;
+    lock_drop(&arena_lock);
+}
+
 void *arena_extend(void *array, size_t count, size_t element_bytes) {
     if (!array)
         return arena_allocate(FIRST_CAPACITY * element_bytes);

@@ -9,6 +9,8 @@ extern struct lock arena_lock;
 /* Zeroed. */
 void *arena_allocate(size_t bytes);
 void arena_release(void *block, size_t bytes);
+/* Released blocks lie scattered, so after a fork each would cost the copy of a page. */
+void arena_abandon_released(void);
 
 /* Makes room for one more element after `count`, in an array that only ever grew this way. */
 void *arena_extend(void *array, size_t count, size_t element_bytes);

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
+#include "runtime/arena.h"
 #include "schedule/schedule.h"
 #include "translate/cache.h"
 
@@ -67,11 +68,9 @@ static void begin_run(struct thread *self, int32_t *tid_address) {
     block->thread_limit = block->last_thread = 0;
     serial_admit(self, NULL);
     self->serial.tid_address = (uint64_t)tid_address;
-    serial_transfers_start();
 }
 
-static void serve(struct thread *self) {
-    int32_t *tid_address = own_tid_address(self);
+static void serve(struct thread *self, int32_t *tid_address) {
     void *robust_list = NULL;
     size_t robust_bytes = 0;
     SYS(get_robust_list, 0, &robust_list, &robust_bytes);
@@ -84,6 +83,7 @@ static void serve(struct thread *self) {
             SYS(futex, &block->runs_requested, FUTEX_WAIT, served);
         warm_up();
         serial_refresh_points();
+        arena_abandon_released();
         block->steps = block->now = block->budget = block->learned_count = 0;
         block->unscheduled = 0;
         long pid =
@@ -123,7 +123,9 @@ void serial_start(struct thread *self, char **environment) {
     /* All code has its checks from the start, so that the server's translations serve every run. */
     process.threaded = true;
     process.serial = block;
+    serial_transfers_start();
+    int32_t *tid_address = own_tid_address(self);
     if (!has_execed)
-        serve(self);
-    begin_run(self, own_tid_address(self));
+        serve(self, tid_address);
+    begin_run(self, tid_address);
 }

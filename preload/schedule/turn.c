@@ -188,7 +188,7 @@ unsigned serial_step(struct thread *self, struct step step) {
 void serial_admit(struct thread *thread, const struct thread *creator) {
     struct serial *serial = process.serial;
     uint32_t index = 0;
-    while (index < SERIAL_THREADS && serial_threads[index])
+    while (serial_live && index < SERIAL_THREADS && serial_threads[index])
         index++;
     if (index == SERIAL_THREADS)
         give_up("a serial run can have at most 4096 threads at once");
