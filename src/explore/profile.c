@@ -116,9 +116,9 @@ static void keep_arrival(struct arrival *kept, struct arrival arrival) {
     *kept = arrival;
 }
 
-static uint64_t meeting_id(const struct step *earlier, const struct step *later) {
-    return hash_pair(hash_pair(point_id(earlier->kind, earlier->site), earlier->key),
-                     point_id(later->kind, later->site) + MIN(earlier->visit, VISITS_TOLD_APART));
+static uint64_t meeting_id(const struct step *one, const struct step *next) {
+    return hash_pair(hash_pair(point_id(one->kind, one->site), one->key),
+                     point_id(next->kind, next->site) + MIN(one->visit, VISITS_TOLD_APART));
 }
 
 void profile_note_conflict(struct profile *profile, const struct step *earlier,
@@ -282,7 +282,7 @@ static void learn_race(struct profile *profile, const GArray *events) {
         uint64_t site = site_of(g_array_index(events, struct finding_event, i).stack);
         profile_add_race(profile, site);
         if (i > 0)
-            map_insert(&profile->races, race_id(previous, site));
+            map_insert(&profile->races, race_id(site, previous));
         previous = site;
     }
 }
