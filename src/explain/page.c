@@ -37,19 +37,6 @@ static json_t *story_json(struct story *story, const struct report *findings) {
     return json;
 }
 
-/* A search counts the events of all its runs. 0 is no place. */
-static void place_findings(const struct report *report, const struct report *own) {
-    g_autoptr(GHashTable) places = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < own->findings->len; i++) {
-        const struct report_finding *finding = own->findings->pdata[i];
-        g_hash_table_insert(places, (void *)finding->id, GSIZE_TO_POINTER(finding->found_at));
-    }
-    for (guint i = 0; i < report->findings->len; i++) {
-        struct report_finding *finding = report->findings->pdata[i];
-        finding->found_at = GPOINTER_TO_SIZE(g_hash_table_lookup(places, finding->id));
-    }
-}
-
 bool report_show_run(struct report *report, struct session *session,
                      const struct schedule *schedule, const char *const *symbol_folders,
                      GError **error) {
@@ -62,9 +49,8 @@ bool report_show_run(struct report *report, struct session *session,
         struct report *own =
             report_build(analyzer_conclude(analyzer),
                          &(struct report_options){.symbol_folders = symbol_folders});
-        place_findings(report, own);
         report->run = json_pack("{so so}", "story", story_json(story, own), "timeline",
-                                timeline_as_json(timeline, report));
+                                timeline_as_json(timeline, own));
         report_free(own);
     }
     timeline_free(timeline);

@@ -4,8 +4,7 @@
 
 #include "explain/story.h"
 
-/* Replays the schedule, and gives that run to the report as `run`. Findings are placed on its
- * timeline, if it has them too. */
+/* Replays the schedule, and gives that run to the report as `run`. */
 bool report_show_run(struct report *report, struct session *session,
                      const struct schedule *schedule, const char *const *symbol_folders,
                      GError **error);

@@ -9,6 +9,7 @@
 #include "replay/sharing.h"
 
 enum {
+    STEPS_AT_EACH_END = 1 << 16,
     SWITCHES_SEEN = 64,
     STEPS_AROUND_SWITCH = 128,
     PARTS_MAX = 4 * REPLAY_STEPS_ALL_SEEN,
@@ -78,9 +79,9 @@ struct window {
 static GArray *windows_of(const struct schedule *schedule) {
     GArray *windows = g_array_new(false, false, sizeof(struct window));
     uint64_t length = schedule_step_count(schedule), steps = 0;
-    uint64_t tail =
-        schedule->outcome.end == SCHEDULE_HANG ? STEPS_AROUND_SWITCH : REPLAY_STEPS_ALL_SEEN / 2;
-    uint64_t head = REPLAY_STEPS_ALL_SEEN - tail, end = length - MIN(length, tail);
+    bool hangs = schedule->outcome.end == SCHEDULE_HANG;
+    uint64_t head = hangs ? REPLAY_STEPS_ALL_SEEN : STEPS_AT_EACH_END;
+    uint64_t end = length - MIN(length, hangs ? STEPS_AROUND_SWITCH : STEPS_AT_EACH_END);
     g_array_append_vals(windows, &(struct window){0, head}, 1);
     for (guint i = 0; i < schedule->segments->len; i++) {
         steps += g_array_index(schedule->segments, struct schedule_segment, i).steps;

@@ -3,6 +3,7 @@
 #include "export/activity.h"
 
 #include "symbols/names.h"
+#include "symbols/objects.h"
 
 struct open_hold {
     uint64_t key, depth;
@@ -129,6 +130,7 @@ static void lock(struct activity *activity, struct lane *lane, const struct even
         return;
     hold->stroke = stroke_here(activity, STROKE_HOLD, lane, event);
     hold->stroke.object = object;
+    object->locked_at = object->locked_at ?: hold->stroke.stack;
     object->acquisitions++;
     object->holders++;
     acquire(activity, lane, object);
@@ -241,6 +243,17 @@ const char *lane_label(const struct lane *lane, struct describer *describer) {
     return describe_thread_info(describer, &lane->thread)->label;
 }
 
+/* A program may take a million locks at one place. */
+static const char *member_label(const struct frame *stack, struct describer *describer) {
+    const void *key = stack ? &stack->caller : NULL; /* the frame itself is its stack's key */
+    void *member = NULL;
+    if (key && !g_hash_table_lookup_extended(describer->known, key, NULL, &member)) {
+        member = (void *)symbols_member(describer->report->symbols, stack, USED_AS_LOCK, 0);
+        g_hash_table_insert(describer->known, (void *)key, member);
+    }
+    return member;
+}
+
 const char *sync_object_label(const struct sync_object *object, struct describer *describer) {
     const char *label = g_hash_table_lookup(describer->known, object);
     if (label)
@@ -249,6 +262,9 @@ const char *sync_object_label(const struct sync_object *object, struct describer
         describe_sync_object(describer, &object->location, object->flags);
     bool is_word = (object->flags & OBJECT_TYPE_MASK) == OBJECT_FUTEX;
     label = is_word && named->name ? named->name : named->label;
+    const char *member = named->name ? NULL : member_label(object->locked_at, describer);
+    if (member)
+        label = report_printf(describer->report, "%s (%s)", member, label);
     g_hash_table_insert(describer->known, (void *)object, (void *)label);
     return label;
 }

@@ -31,8 +31,8 @@ struct lane {
 struct sync_object {
     struct location location;
     uint8_t flags;
-    uint64_t acquisitions, waits, waited; /* `waited`: nanoseconds */
-    const struct frame *waited_at;
+    uint64_t acquisitions, waits, waited;      /* `waited`: nanoseconds */
+    const struct frame *locked_at, *waited_at; /* first, and last */
     uint64_t holders;
     struct lane *released_by;
     uint64_t released_at;

@@ -264,10 +264,16 @@ static json_t *contended_json(const struct activity *activity, struct describer 
 static json_t *marks_json(const struct timeline *timeline, const struct report *report) {
     json_t *marks = json_array();
     for (guint i = 0; i < report->findings->len; i++) {
-        uint64_t at = ((const struct report_finding *)report->findings->pdata[i])->found_at;
-        const struct mark *mark = table_find(&timeline->marks, sizeof *mark, at);
-        json_array_append_new(marks, json_pack("{sI sI}", "at", (json_int_t)at, "earlier",
-                                               (json_int_t)(mark ? mark->earlier : 0)));
+        const struct report_finding *finding = report->findings->pdata[i];
+        const struct mark *mark = table_find(&timeline->marks, sizeof *mark, finding->found_at);
+        json_t *threads = json_array();
+        for (unsigned j = 0; j < finding->event_count; j++)
+            json_array_append_new(threads, json_pack("[ii]", finding->events[j].thread->process,
+                                                     finding->events[j].thread->id));
+        json_array_append_new(marks, json_pack("{ss sI sI so}", "id", finding->id, "at",
+                                               (json_int_t)finding->found_at, "earlier",
+                                               (json_int_t)(mark ? mark->earlier : 0), "threads",
+                                               threads));
     }
     return marks;
 }

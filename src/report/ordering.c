@@ -15,12 +15,8 @@ bool grade_atomicity(struct describer *describer, const struct finding *found,
                         report_stack_focus(describe_stack(describer, found->reread))))
         return false;
     const struct frame *act = g_array_index(found->events, struct finding_event, 2).stack;
-    struct source_object source =
-        symbols_object(report->symbols, act, USED_BY_WRITE, at->size, false);
-    if (source.record && at->kind != LOCATION_GLOBAL)
-        grade->field = report_printf(
-            report, "%s%s", source.record,
-            symbols_part(report->symbols, source.record_type, source.offset, at->size).path);
+    if (at->kind != LOCATION_GLOBAL)
+        grade->field = symbols_member(report->symbols, act, USED_BY_WRITE, at->size);
     return true;
 }
 

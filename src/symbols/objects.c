@@ -155,6 +155,15 @@ struct object_part symbols_part(struct symbols *symbols, Dwarf_Die record, uint6
                                 part.leaves == 1 ? part.leaf : (Dwarf_Die){0}};
 }
 
+const char *symbols_member(struct symbols *symbols, const struct frame *stack, enum object_use use,
+                           uint32_t size) {
+    struct source_object object = symbols_object(symbols, stack, use, size, false);
+    if (!object.record)
+        return NULL;
+    const char *path = symbols_part(symbols, object.record_type, object.offset, size).path;
+    return symbols_keep(symbols, g_strconcat(object.record, path, NULL));
+}
+
 struct object_part symbols_global_part(struct symbols *symbols, struct place place, uint32_t size) {
     Dwarf_Die type;
     uint64_t offset;

@@ -21,6 +21,10 @@ struct source_object {
 struct source_object symbols_object(struct symbols *symbols, const struct frame *stack,
                                     enum object_use use, uint32_t size, bool may_be_local);
 
+/* "Till.cash", if the statement reaches the object as a record's member; else NULL. */
+const char *symbols_member(struct symbols *symbols, const struct frame *stack, enum object_use use,
+                           uint32_t size);
+
 struct object_part {
     const char *path;   /* ".flags[3]", without a library's private members */
     const char *member; /* the innermost, private or not; or NULL */

@@ -212,11 +212,12 @@ function showValues() {
         if (i < at) values.set(step.object, {step, value: step.after || '?', writer: step.kind === 'read' ? known && known.writer : step});
         else if (!known) values.set(step.object, {step, value: step.before});
     });
-    // What has only an address for a name goes last.
-    const isUnnamed = ({step}) => /^(stack\d+@|heap\d|0x)/.test(step.name);
-    replace(parts.values, values.size ? [...values.values()].sort((a, b) => isUnnamed(a) - isUnnamed(b)).slice(0, LIST_MAX).map(({step, value, writer}) =>
+    // What the explanation speaks of goes first, and what has only an address for a name goes last.
+    const keys = new Set(run.steps.filter(({key}) => key).map(({object}) => object));
+    const rank = ({step}) => /^(stack\d+@|heap\d|0x)/.test(step.name) - 2 * keys.has(step.object);
+    replace(parts.values, values.size ? [...values.values()].sort((a, b) => rank(a) - rank(b)).slice(0, LIST_MAX).map(({step, value, writer}) =>
         el(`div.row.${writer && writer === run.steps[at - 1] ? `here.${colour(writer.thread)}` : ''}`,
-            el('code', `${step.name} = `, el('b', value)), el('span.grow'), writer && tag(writer.thread)))
+            el('code', {title: inert(`${step.name} = ${value}`)}, `${step.name} = `, el('b', value)), el('span.grow'), writer && tag(writer.thread)))
         : el('p.dim', 'None in this run.'));
 }
 

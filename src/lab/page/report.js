@@ -13,10 +13,11 @@ function contendedLocks(locks) {
 
 // A column for each thread, as in `unravel explain`.
 function storyView(story) {
+    const names = new Map(story.threads);
     let above = {};
     const rowView = (row) => {
         if (!('text' in row)) {
-            const words = [row.reason, row.folded].filter(Boolean);
+            const words = [row.reason && `${names.get(above.thread)} is ${row.reason}`, row.folded].filter(Boolean);
             return el(`tr.gap.${row.reason || ''}`, el('td'), el('td', {colSpan: story.threads.length + 2}, words.join('; ')));
         }
         const moved = row.thread !== above.thread || row.where !== above.where;
@@ -43,12 +44,12 @@ function showReport() {
     fill(document.body, [
         el('header', el('h1', 'unravel'), el(`span.badge.${verdict[0]}`, verdict[1]), el('span.dim', facts.filter(Boolean).join(' \u00b7 '))),
         el('main.report',
-            data.exploration && panel('exploration', 'Exploration', el('p', data.exploration.verdict)),
+            data.exploration && panel('exploration', 'Exploration', el('p', `The search found ${data.exploration.verdict}.`)),
             sentences('Incomplete: not everything was observed', data.unobserved),
             data.story && panel('failure', 'The failing run', storyView(data.story)),
             timeline && panel('run', 'Timeline', timeline.node),
             findings.length > 0 && panel('findings', 'Findings', findings.map((finding, i) => findingCard(finding, data, i < 3,
-                timeline && data.timeline.marks[i].at > 0 && el('button.reveal', {onclick: () => timeline.reveal(i)}, 'Show on the timeline')))),
+                timeline && timeline.has(finding.id) && el('button.reveal', {onclick: () => timeline.reveal(finding.id)}, 'Show on the timeline')))),
             timeline && panel('contended', 'Most contended locks', contendedLocks(data.timeline.contended)),
             sentences('Remarks', data.remarks))]);
 }

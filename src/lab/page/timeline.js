@@ -16,6 +16,7 @@ function timelineView(timeline, findings) {
         while (stroke.depth < DEPTH_MAX && open[stroke.lane][stroke.depth] > stroke.from) stroke.depth++;
         open[stroke.lane][stroke.depth] = stroke.to;
     }
+    const marks = new Map(timeline.marks.map((mark) => [mark.id, mark])); // a search has findings of other runs too
     const detailed = new Set(timeline.detailed);
     const start = Math.max(0, Math.min(events, ...lanes.map((lane) => lane.first)) - 1), end = events + 1;
     const canvas = el('canvas', {tabIndex: 0});
@@ -26,7 +27,7 @@ function timelineView(timeline, findings) {
     const x = (number) => GUTTER + (number - left) / (right - left) * (width - GUTTER);
     const numberAt = (pixel) => left + (pixel - GUTTER) / (width - GUTTER) * (right - left);
     const y = (lane) => AXIS + (lane + 0.5) * laneHeight;
-    const laneOf = (event) => lanes.findIndex((lane) => lane.process === event.process && lane.thread === event.thread);
+    const laneOf = ([process, thread]) => lanes.findIndex((lane) => lane.process === process && lane.thread === thread);
 
     function use(name, alpha = 1) {
         pen.fillStyle = pen.strokeStyle = styles.getPropertyValue(`--${name}`);
@@ -89,11 +90,10 @@ function timelineView(timeline, findings) {
         for (const side of [-0.45, 0.45]) line(x1, y1, x1 - 7 * Math.cos(angle + side), y1 - 7 * Math.sin(angle + side));
     }
 
-    function drawFinding(finding, {at, earlier}) {
-        if (!at) return;
+    function drawFinding(finding, {at, earlier, threads}) {
         const isRace = finding.kind === 'data-race';
-        const points = finding.events.map((event, i) =>
-            ({lane: laneOf(event), x: x(isRace && i === 0 ? Math.min(at, earlier + 0.5) : at)}));
+        const points = threads.map((thread, i) =>
+            ({lane: laneOf(thread), x: x(isRace && i === 0 ? Math.min(at, earlier + 0.5) : at)}));
         use(finding.severity);
         if (isRace && points.every(({lane}) => lane >= 0)) {
             pen.setLineDash([4, 3]);
@@ -138,7 +138,7 @@ function timelineView(timeline, findings) {
         }
         use('dim');
         if (arrows.length <= ARROWS_MAX) arrows.forEach(drawArrow);
-        findings.slice(0, 200).forEach((finding, i) => drawFinding(finding, timeline.marks[i]));
+        findings.slice(0, 200).filter(({id}) => marks.has(id)).forEach((finding) => drawFinding(finding, marks.get(finding.id)));
         pen.clearRect(0, 0, GUTTER, height);
         pen.font = '600 12px system-ui, sans-serif';
         lanes.forEach((lane, index) => {
@@ -193,8 +193,9 @@ function timelineView(timeline, findings) {
                 el('button', {title: 'Zoom out', onclick: () => zoom(2)}, '\u2212'),
                 el('button', {onclick: () => show(start, end)}, 'Fit')),
             el('div.lanes', canvas), status),
-        reveal(index) {
-            const {at, earlier} = timeline.marks[index];
+        has: (id) => marks.has(id),
+        reveal(id) {
+            const {at, earlier} = marks.get(id);
             show(Math.max(earlier || at, at - 500) - 30, at + 30);
             canvas.scrollIntoView({block: 'nearest'});
         },
