@@ -168,7 +168,7 @@ Test(explain, its_step_numbers_lead_gdb_there) {
 }
 
 Test(explain, shows_marked_requests) {
-    const char *program = compile("samples/stale_search.c", "-O0");
+    const char *program = compile("samples/stale_search.c", "-O2"); /* which has tail calls */
     unravel("record", "-o", "trace", program);
     const char *order = "\\*[^*]*request 2 writes.*\\*[^*]*request 1 writes.*Stale write to shown";
     expect_match(on_one_screen(unravel("explain", "trace")), order);

@@ -79,8 +79,8 @@ Test(lab, a_found_failure_is_saved_replayed_and_opened_again) {
     LAB("--", program);
     json_t *steps[2];
     for (int i = 0; i < 2; i++)
-        steps[i] = json_object_get(json_loads(post("run", NULL, "{\"random\":5}").body, 0, NULL),
-                                   "steps");
+        steps[i] =
+            json_object_get(json_loads(post("run", NULL, "{\"random\":5}").body, 0, NULL), "steps");
     cr_expect(json_equal(steps[0], steps[1]));
     struct response found = post("find", NULL, "{}");
     cr_expect_str_eq(field(found, "title"), "Check, then act");

@@ -103,8 +103,10 @@ struct serial_thread {
     uint64_t object, detail;
     uint64_t deadline; /* virtual nanoseconds */
     uint64_t site;     /* serial_site() of the access, or of the call that led to the step */
-    uint32_t stack;    /* as in events, if `wants_stacks` */
-    uint32_t visit;    /* counts this thread's steps of this kind at this site, from 1 */
+    uint64_t
+        return_site; /* the call that an unwinder finds, to which a tail call leaves no frame */
+    uint32_t stack;  /* as in events, if `wants_stacks` */
+    uint32_t visit;  /* counts this thread's steps of this kind at this site, from 1 */
     /* An access of up to 8 bytes: what they hold now, or will when it is granted. */
     uint64_t value;
     /* What the bytes of this thread's previous step held right after it, if that was an access. */

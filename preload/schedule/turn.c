@@ -11,14 +11,19 @@ uint64_t serial_site_at(uint64_t pc) {
     return module ? module->site_prefix | (pc - module->start) : serial_site("", pc);
 }
 
-uint64_t serial_calling_site(const struct thread *self) {
+static uint64_t calling_site(const struct thread *self, bool counts_tail_calls) {
     for (const struct call_frame *frame = self->cpu.top; frame > self->frames; frame--) {
-        const struct call_site *site =
-            frame->tail_call ? (void *)(uint64_t)frame->tail_call : frame->site;
+        const struct call_site *site = frame->tail_call && counts_tail_calls
+                                           ? (void *)(uint64_t)frame->tail_call
+                                           : frame->site;
         if ((site->mode & MODE_KIND) == MODE_PROGRAM)
             return serial_site_at(site->guest_return - 1);
     }
     return 0;
+}
+
+uint64_t serial_calling_site(const struct thread *self) {
+    return calling_site(self, true);
 }
 
 static uint64_t value_at(struct thread *self, uint64_t address, uint32_t size) {
@@ -98,6 +103,7 @@ static void describe(struct thread *self, uint64_t site, uint32_t visit) {
     entry->detail = step->detail;
     entry->deadline = step->deadline;
     entry->site = site;
+    entry->return_site = calling_site(self, false);
     entry->visit = visit;
     entry->pc = step->pc ?: process.serial->debugging.is_on ? self->cpu.pc : 0;
     entry->registers = entry->pc ? (uint64_t)self->cpu.registers : 0;

@@ -176,7 +176,7 @@ static bool is_about_to(const struct guide *guide, const struct standing *thread
                          site_is_in(thread->site, guide->program);
     uint8_t kind = step_is_wrapped(thread->kind, thread->detail) ? STEP_ATOMIC : thread->kind;
     return (kind == STEP_WAKE ? act->retakes : kind == act->kind) &&
-           (!is_comparable || act->site == thread->site);
+           (!is_comparable || act->site == thread->site || act->site == thread->return_site);
 }
 
 /* How many of the plain locks and unlocks that follow an act wait for no other thread. */

@@ -54,7 +54,7 @@ struct standing {
     pid_t tid;
     uint8_t wakes, kind, flags;
     uint32_t choices, size, stack, visit;
-    uint64_t object, detail, deadline, site, value, value_after, pc, registers;
+    uint64_t object, detail, deadline, site, return_site, value, value_after, pc, registers;
     uint32_t entry; /* its index in the control block */
 };
 

@@ -95,6 +95,7 @@ static unsigned copy_threads(struct snapshot *snapshot, const struct serial *con
                                   .detail = from->detail,
                                   .deadline = from->deadline,
                                   .site = from->site,
+                                  .return_site = from->return_site,
                                   .value = from->value,
                                   .value_after = from->value_after,
                                   .pc = from->pc,
