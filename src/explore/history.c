@@ -149,6 +149,10 @@ void history_freeze(struct history *history) {
         if (is_plain_access(step->next_kind))
             g_array_append_val(seen, step->next_site);
     }
+    /* The first thread may have stood at an access from the start, and never taken it. */
+    for (guint i = 0; i < history->pending->len; i++)
+        if (is_plain_access(g_array_index(history->pending, struct step, i).kind))
+            g_array_append_val(seen, g_array_index(history->pending, struct step, i).site);
     history->setup.sites = sites_union(old, seen);
     history->setup.everywhere = false;
 }
