@@ -62,9 +62,9 @@ Test(deadlock, is_found_however_the_process_ends) {
 }
 
 Test(deadlock, an_early_conclusion_is_not_final) {
-    join_blocked_threads(OBJECT_FUTEX, 0);
+    join_blocked_threads(OBJECT_SEMAPHORE, 0);
     the_deadlock(3);
-    act(2, EV_GIVE_UP, OBJECT, OBJECT_FUTEX);
+    act(2, EV_GIVE_UP, OBJECT, OBJECT_SEMAPHORE);
     expect_findings(0);
 }
 
