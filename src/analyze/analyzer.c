@@ -219,12 +219,6 @@ const struct frame *analyzer_stack(struct analyzer *analyzer, uint32_t process, 
     return living && stack ? map_get(&living->frames, stack) : NULL;
 }
 
-const struct thread_info *analyzer_thread(struct analyzer *analyzer, uint32_t process,
-                                          uint32_t id) {
-    struct process *living = find_process(analyzer, process);
-    return living ? evidence_thread(living, thread_find(living, id)) : NULL;
-}
-
 struct location analyzer_location(struct analyzer *analyzer, uint32_t process, uint64_t address,
                                   uint32_t size) {
     struct process *living = find_process(analyzer, process);

@@ -46,7 +46,6 @@ void analyzer_observe(struct analyzer *analyzer, struct observer observer);
 
 /* What the numbers in a living process's events stand for. Results last as long as the analyzer. */
 const struct frame *analyzer_stack(struct analyzer *analyzer, uint32_t process, uint32_t stack);
-const struct thread_info *analyzer_thread(struct analyzer *analyzer, uint32_t process, uint32_t id);
 struct location analyzer_location(struct analyzer *analyzer, uint32_t process, uint64_t address,
                                   uint32_t size);
 

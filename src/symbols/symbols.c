@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/inert.h"
 #include "symbols/macros.h"
 #include "symbols/names.h"
 
@@ -257,15 +256,6 @@ const char *symbols_source_line(struct symbols *symbols, const struct symbol_fra
 const GPtrArray *symbols_source_lines(struct symbols *symbols, const char *file) {
     const struct source *source = sources_get(symbols->sources, file);
     return source ? source->lines : NULL;
-}
-
-char *symbols_describe(struct symbols *symbols, struct place place) {
-    const struct symbol_frame *frame = symbols_site(symbols, place)->frames;
-    g_autofree char *position = symbol_frame_position(frame);
-    g_autofree char *text = !frame->function ? g_strdup(position)
-                            : frame->line ? g_strdup_printf("%s at %s", frame->function, position)
-                                          : g_strdup_printf("%s (%s)", frame->function, position);
-    return inert_text(text, strlen(text));
 }
 
 char *symbol_frame_position(const struct symbol_frame *frame) {

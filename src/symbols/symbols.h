@@ -69,8 +69,4 @@ const GPtrArray *symbols_remarks(const struct symbols *symbols);
 /* "stock.c:12", or else "stock+0x11a9". The caller frees it. */
 char *symbol_frame_position(const struct symbol_frame *frame);
 
-/* One line, safe to print: "pick at stock.c:12", "pick (stock+0x11a9)" or "stock+0x11a9". The
- * caller frees it with g_free(). */
-char *symbols_describe(struct symbols *symbols, struct place place);
-
 #endif

@@ -184,6 +184,8 @@ struct trace_file *trace_file_new(int descriptor, enum level level, uint64_t max
     file->descriptor = descriptor;
     file->level = level;
     file->compressor = ZSTD_createCCtx();
+    if (!file->compressor)
+        g_error("out of memory");
     ZSTD_CCtx_setParameter(file->compressor, ZSTD_c_windowLog, CHUNK_RAW_BITS);
     if (max_size) {
         file->window = g_new0(struct window, 1);

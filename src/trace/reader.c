@@ -102,6 +102,8 @@ static void read_chunks(FILE *file, const char *path, struct event_sink sink,
     g_autofree struct reader *reader = g_new0(struct reader, 1);
     reader->file = file;
     reader->decompressor = ZSTD_createDCtx();
+    if (!reader->decompressor)
+        g_error("out of memory");
     ZSTD_DCtx_setParameter(reader->decompressor, ZSTD_d_windowLogMax, CHUNK_RAW_BITS);
     reader->spelled.sink = sink;
     reader->batch.sink = (struct event_sink){spell_streaks, &reader->spelled};
