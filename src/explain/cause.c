@@ -112,8 +112,6 @@ static void tell_last_contact(struct teller *teller) {
     const struct story_step *failure = teller->failure;
     for (guint i = teller->story->taken; i-- > 0;) {
         struct story_step *step = story_step(teller->story, i), *write = step->last_write;
-        for (; write && write->thread == step->thread && !failure; write = write->last_write)
-            step = write;
         if (!write || write->thread == step->thread || step->is_minor ||
             (failure && step->thread != failure->thread))
             continue;

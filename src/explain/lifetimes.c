@@ -30,11 +30,15 @@ static struct story_step *pointer_for(const struct story_step *step,
     return found && !found->is_minor ? found : NULL;
 }
 
-static void tell_pointer(struct teller *teller, const struct story_step *step,
-                         const struct story_step *free) {
+/* The free, and the read that gave the step its pointer, in the order that they came. */
+static void tell_free(struct teller *teller, const struct story_step *step,
+                      struct story_step *free) {
     struct story_step *read = pointer_for(step, free);
-    if (read)
+    if (read && read < free)
         tell(teller, "%T read %N = %V %W. ", read, read, read, read);
+    tell(teller, "%T freed %N %W. ", free, free, free);
+    if (read && read > free)
+        tell(teller, "%T still read %N = %V %W. ", read, read, read, read);
 }
 
 /* A block may also have been allocated again, so only a free that the run died in counts. */
@@ -47,8 +51,7 @@ static const char *tell_double_free(struct teller *teller) {
     struct story_step *first = free_before(teller->story, again);
     if (!first || first->object != again->object)
         return NULL;
-    tell(teller, "%T freed %N %W. ", first, first, first);
-    tell_pointer(teller, again, first);
+    tell_free(teller, again, first);
     tell(teller, "%T freed it again %W.", again, again);
     return "Double free";
 }
@@ -63,9 +66,9 @@ static const char *tell_use_after_free(struct teller *teller) {
         struct story_step *free = free_before(teller->story, use);
         if (!free)
             continue;
-        tell_pointer(teller, use, free);
-        tell(teller, "%T freed %N %W. %T then %s %N %W, which lies in that block.", free, free,
-             free, use, use->kind == STEP_READ ? "read" : "wrote", use, use);
+        tell_free(teller, use, free);
+        tell(teller, "%T then %s %N %W, which lies in that block.", use,
+             use->kind == STEP_READ ? "read" : "wrote", use, use);
         return "Use after free";
     }
     return NULL;
