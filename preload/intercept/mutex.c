@@ -39,6 +39,8 @@ ALWAYS_INLINE int lock(pthread_mutex_t *mutex, struct deadline deadline, bool wa
     if (UNLIKELY(!self || mutex->__data.__kind == KIND_DESTROYED))
         return waits ? await(mutex, deadline) : attempt(mutex);
     note_recent_mutex(self, mutex);
+    if (!deadline.time && plain_mutex_take_fully(self, mutex, OBJECT_MUTEX | (waits ? 0 : SYNC_TRY)))
+        return 0;
     return acquire(self, mutex, mutex_flags(mutex), deadline,
                    (struct acquisition){attempt, waits ? await : NULL, EV_LOCK, mark});
 }
@@ -86,7 +88,8 @@ static __attribute__((noinline)) int unlock_any(pthread_mutex_t *mutex) {
     if (LIKELY(self)) /* only a wrong unlock is worth a stack */
         log_event(self, EV_UNLOCK, mutex_flags(mutex),
                   mutex->__data.__owner == self->tid ? 0 : CALLER_STACK(self), (uint64_t)mutex, 0);
-    return release(mutex);
+    bool is_plain = self && mutex->__data.__owner == self->tid && mutex_is_plain(mutex);
+    return is_plain && plain_mutex_release(mutex) ? 0 : release(mutex);
 }
 
 INTERCEPT(int, pthread_mutex_unlock, pthread_mutex_t *mutex) {

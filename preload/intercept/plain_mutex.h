@@ -46,7 +46,7 @@ ALWAYS_INLINE bool plain_mutex_try(const struct thread *self, pthread_mutex_t *m
     return true;
 }
 
-/* Takes the mutex and logs that, or else does nothing. */
+/* Sync level. Takes the mutex and logs that, or else does nothing. */
 ALWAYS_INLINE bool plain_mutex_take(pthread_mutex_t *mutex, uint8_t flags) {
     struct thread *self = recorded_thread();
     if (UNLIKELY(!self))
@@ -69,7 +69,18 @@ ALWAYS_INLINE bool plain_mutex_take(pthread_mutex_t *mutex, uint8_t flags) {
     return true;
 }
 
-/* Logs an unlock by the holder, or else does nothing. */
+/* The same at the full level. */
+ALWAYS_INLINE bool plain_mutex_take_fully(struct thread *self, pthread_mutex_t *mutex, uint8_t flags) {
+    if (process.level != LEVEL_FULL || !mutex_is_plain(mutex) || !lock_is_marked(mutex_spare_word(mutex)))
+        return false;
+    uint32_t stack = shadow_expect_section(self, (uint64_t)mutex);
+    if (UNLIKELY(!plain_mutex_try(self, mutex)))
+        return false;
+    log_event(self, EV_LOCK, flags, stack, (uint64_t)mutex, 0);
+    return true;
+}
+
+/* Sync level. Logs an unlock by the holder, or else does nothing. */
 ALWAYS_INLINE bool plain_mutex_log_unlock(pthread_mutex_t *mutex) {
     struct thread *self = recorded_thread();
     if (UNLIKELY(!self || mutex->__data.__owner != self->tid))

@@ -28,7 +28,6 @@ static void notice_publication(struct thread *self, struct past store) {
 uint32_t shadow_expect_section(struct thread *self, uint64_t mutex) {
     struct shadow_thread *shadow = &self->shadow;
     uint32_t context = stack_context(self);
-
     shadow->section_mutex = mutex;
     shadow->section = context % SECTIONS_KEPT;
     shadow->section_lines = 0;
