@@ -39,7 +39,7 @@ ALWAYS_INLINE void log_mark(struct thread *self, struct record mark, uint64_t de
                             const char *key) {
     log_event(self, EV_MARK_TIME, 0, 0, now(), detail);
     mark.size = key ? (uint16_t)MIN(strlen(key), MARK_KEY_MAX) : 0;
-    log_passed_record(self, &mark, key);
+    log_record(self, &mark, key);
 }
 
 void mark_request(struct thread *self, uint32_t stack, enum unravel_annotation what, void *object,

@@ -190,7 +190,7 @@ ALWAYS_INLINE void log_from_thread(struct thread *self, struct record record, co
     self->busy = false;
 }
 
-void log_passed_record(struct thread *self, const struct record *record, const char *text) {
+void log_record(struct thread *self, const struct record *record, const char *text) {
     log_from_thread(self, *record, text, NULL);
 }
 
@@ -236,7 +236,7 @@ static uint16_t text_size(const char *text) {
 }
 
 void log_text(struct thread *self, uint8_t kind, uint64_t object, const char *text) {
-    log_record(self, (struct record){.kind = kind, .size = text_size(text), .object = object},
+    log_record(self, &(struct record){.kind = kind, .size = text_size(text), .object = object},
                text);
 }
 

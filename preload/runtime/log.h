@@ -33,12 +33,7 @@ void log_write(struct producer *producer, struct record record, const char *text
 void log_definition(struct record record, const char *text);
 
 /* Fills in position and ticket; after an ORDERED event the thread moves on. */
-void log_passed_record(struct thread *self, const struct record *record, const char *text);
-
-ALWAYS_INLINE void log_record(struct thread *self, struct record record, const char *text) {
-    log_passed_record(self, &record, text);
-}
-
+void log_record(struct thread *self, const struct record *record, const char *text);
 void log_event(struct thread *self, uint8_t kind, uint8_t flags, uint32_t stack, uint64_t object,
                uint64_t arg);
 void log_text(struct thread *self, uint8_t kind, uint64_t object, const char *text);

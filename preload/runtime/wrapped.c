@@ -173,15 +173,17 @@ static enum wrapped_outcome perform_translated(struct thread *self, const struct
     if (site)
         shadow_wrapped_end(self, record, site);
     else if (!self->ignoring_sync)
-        log_record(self, record, NULL);
+        log_record(self, &record, NULL);
     views_end(location, call->object);
     return outcome;
 }
 
 static enum wrapped_outcome perform_natively(struct thread *self, const struct wrapped *call) {
     enum wrapped_outcome outcome = apply(call);
-    if (self && !self->ignoring_sync)
-        log_record(self, record_of(call, outcome == WRAPPED_STORED), NULL);
+    if (self && !self->ignoring_sync) {
+        struct record record = record_of(call, outcome == WRAPPED_STORED);
+        log_record(self, &record, NULL);
+    }
     return outcome;
 }
 

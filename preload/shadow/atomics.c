@@ -20,10 +20,10 @@ static void log_atomic(struct thread *self, uint64_t word, uint8_t bytes, uint8_
         return;
     if (!self->ignoring_sync)
         log_record(self,
-                   (struct record){.kind = EV_ATOMIC,
-                                   .flags = order,
-                                   .size = (uint16_t)__builtin_popcount(bytes),
-                                   .object = word + first},
+                   &(struct record){.kind = EV_ATOMIC,
+                                    .flags = order,
+                                    .size = (uint16_t)__builtin_popcount(bytes),
+                                    .object = word + first},
                    NULL);
     if (order & ATOMIC_FRESH)
         split->unannounced &= ~bytes;
@@ -160,7 +160,7 @@ void shadow_wrapped_end(struct thread *self, struct record event, struct site *s
         event.flags |= ATOMIC_FRESH;
     split->unannounced &= ~first_bytes(event.object, event.size);
     if (!self->ignoring_sync)
-        log_record(self, event, NULL);
+        log_record(self, &event, NULL);
     if (event.flags & (ATOMIC_STORES | ATOMIC_FRESH))
         split->releases++;
     cell_unlock(first, cell);

@@ -16,11 +16,11 @@ static inline void sample_guarded(struct thread *self, uint64_t address, struct 
     site->guarded_runs++;
     self->guarded_accesses++;
     log_record(self,
-               (struct record){.kind = EV_GUARDED,
-                               .flags = access.flags,
-                               .size = site->size,
-                               .stack = access_stack(self, &access),
-                               .object = address},
+               &(struct record){.kind = EV_GUARDED,
+                                .flags = access.flags,
+                                .size = site->size,
+                                .stack = access_stack(self, &access),
+                                .object = address},
                NULL);
 }
 

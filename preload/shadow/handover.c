@@ -41,8 +41,9 @@ uint32_t shadow_expect_section(struct thread *self, uint64_t mutex) {
 
 static void note_in_section(struct shadow_thread *shadow, uint64_t word) {
     int64_t offset = (int64_t)(word - shadow->section_mutex);
-    if (shadow->section_lines < LINES_PER_SECTION && offset == (int32_t)offset)
-        shadow->section_offsets[shadow->section][shadow->section_lines++] = (int32_t)offset;
+    if (shadow->section_lines < LINES_PER_SECTION)
+        shadow->section_offsets[shadow->section][shadow->section_lines++] =
+            offset == (int32_t)offset ? (int32_t)offset : 0;
 }
 
 bool hand_over(struct thread *self, uint64_t word, const struct access *access, struct past past) {
@@ -67,13 +68,13 @@ bool hand_over(struct thread *self, uint64_t word, const struct access *access, 
     int first = __builtin_ctz(common);
     int length = 32 - __builtin_clz(common) - first;
     log_record(self,
-               (struct record){.kind = EV_HANDOVER,
-                               .flags = access->flags & ~ACCESS_NEARBY,
-                               .size = (uint16_t)(past.flags << 8 | length),
-                               .stack = access_stack(self, access),
-                               .earlier_stack = stack_announce(past.stack),
-                               .object = word + (uint64_t)first,
-                               .arg = past.moment},
+               &(struct record){.kind = EV_HANDOVER,
+                                .flags = access->flags & ~ACCESS_NEARBY,
+                                .size = (uint16_t)(past.flags << 8 | length),
+                                .stack = access_stack(self, access),
+                                .earlier_stack = stack_announce(past.stack),
+                                .object = word + (uint64_t)first,
+                                .arg = past.moment},
                NULL);
     if (access->flags & past.flags & ACCESS_WORD && past.flags & ACCESS_WRITE) {
         self->shadow.took_over_at = self->moment;
