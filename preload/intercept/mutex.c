@@ -39,7 +39,8 @@ ALWAYS_INLINE int lock(pthread_mutex_t *mutex, struct deadline deadline, bool wa
     if (UNLIKELY(!self || mutex->__data.__kind == KIND_DESTROYED))
         return waits ? await(mutex, deadline) : attempt(mutex);
     note_recent_mutex(self, mutex);
-    if (!deadline.time && plain_mutex_take_fully(self, mutex, OBJECT_MUTEX | (waits ? 0 : SYNC_TRY)))
+    if (!deadline.time &&
+        plain_mutex_take_fully(self, mutex, OBJECT_MUTEX | (waits ? 0 : SYNC_TRY)))
         return 0;
     return acquire(self, mutex, mutex_flags(mutex), deadline,
                    (struct acquisition){attempt, waits ? await : NULL, EV_LOCK, mark});

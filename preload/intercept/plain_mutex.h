@@ -70,8 +70,10 @@ ALWAYS_INLINE bool plain_mutex_take(pthread_mutex_t *mutex, uint8_t flags) {
 }
 
 /* The same at the full level. */
-ALWAYS_INLINE bool plain_mutex_take_fully(struct thread *self, pthread_mutex_t *mutex, uint8_t flags) {
-    if (process.level != LEVEL_FULL || !mutex_is_plain(mutex) || !lock_is_marked(mutex_spare_word(mutex)))
+ALWAYS_INLINE bool plain_mutex_take_fully(struct thread *self, pthread_mutex_t *mutex,
+                                          uint8_t flags) {
+    if (process.level != LEVEL_FULL || !mutex_is_plain(mutex) ||
+        !lock_is_marked(mutex_spare_word(mutex)))
         return false;
     uint32_t stack = shadow_expect_section(self, (uint64_t)mutex);
     if (UNLIKELY(!plain_mutex_try(self, mutex)))
