@@ -61,3 +61,12 @@ Test(hot_code, a_release_in_a_loop_keeps_its_place) {
     assert_no_race(monitor(program, "locks"));
     cr_assert(strstr(assert_one_race(monitor(program, "late_locks"), "late"), "in late_unlock"));
 }
+
+/* Each round would otherwise add 8 MiB of records. */
+Test(hot_code, old_reads_take_no_more_memory_and_are_not_forgotten) {
+    struct result result = monitor(compile("tests/programs/driven/old_read.c", "-O1"));
+    cr_assert_lt(g_ascii_strtoll(result.out, NULL, 10), 8, "%s", result.out);
+    cr_assert_eq(count_findings(result.report, "data-race", NULL), 1, "%s",
+                 report_text(result.report));
+    cr_assert(strstr(report_text(result.report), "on once"));
+}

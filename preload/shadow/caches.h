@@ -29,7 +29,8 @@ struct shadow_thread {
 
     uint32_t updates; /* of cells, at this moment */
     uint32_t hand_overs;
-    uint32_t spent; /* of the exact allowance, and not yet taken off it */
+    uint64_t lane_start; /* the thread's first moment, as readers.c last saw it */
+    uint32_t spent;      /* of the exact allowance, and not yet taken off it */
     struct range writable;
     struct cell *held; /* locked across the atomic instruction in progress */
     uint64_t held_address;

@@ -100,6 +100,7 @@ void shadow_after_fork(struct thread *self) {
     self->shadow = (struct shadow_thread){0};
     shadow_thread_start(self);
     forget_reader_pages(&self->caches);
+    readers_after_fork();
 }
 
 static void check_unshadowed(const struct mapping *mapping, void *context) {

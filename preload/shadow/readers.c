@@ -7,11 +7,16 @@
 #include "runtime/log.h"
 #include "shadow/split.h"
 
+/* A page never leaves its list, but one that is vacant may go to another lane. */
 struct reader_page {
-    struct reader_page *next;
-    uint64_t lane;
+    struct reader_page *next, *next_of_lane;
+    uint64_t address;
+    _Atomic uint32_t lane;
+    _Atomic enum { PAGE_IN_USE, PAGE_CLOSING, PAGE_VACANT } state;
     _Atomic uint64_t *slots;
 };
+
+static struct reader_page *pages_of_lane[LANE_COUNT];
 
 struct lock readers_lock;
 static struct reader_page *_Atomic *pages; /* a list for each page of the program's memory */
@@ -34,7 +39,7 @@ static struct reader_page *_Atomic *list_of(uint64_t address) {
 
 static struct reader_page *find(uint64_t address, uint64_t lane) {
     struct reader_page *page = *list_of(address);
-    while (page && page->lane != lane)
+    while (page && (page->state != PAGE_IN_USE || page->lane != lane))
         page = page->next;
     return page;
 }
@@ -51,6 +56,26 @@ static _Atomic uint64_t *overflow_page(uint64_t lane) {
     return overflow[lane];
 }
 
+static struct reader_page *open_page(uint64_t address, uint64_t lane) {
+    struct reader_page *page = *list_of(address);
+    while (page && page->state != PAGE_VACANT)
+        page = page->next;
+    if (!page) {
+        pages_used++;
+        page = arena_allocate(sizeof *page);
+        *page = (struct reader_page){.next = *list_of(address),
+                                     .address = round_down(address, PAGE_BYTES),
+                                     .state = PAGE_VACANT,
+                                     .slots = arena_allocate(PAGE_BYTES)};
+        *list_of(address) = page;
+    }
+    page->lane = (uint32_t)lane;
+    page->state = PAGE_IN_USE;
+    page->next_of_lane = pages_of_lane[lane];
+    pages_of_lane[lane] = page;
+    return page;
+}
+
 _Atomic uint64_t *readers_find_page(uint64_t address, uint64_t lane) {
     struct reader_page *page = find(address, lane);
     if (page)
@@ -59,12 +84,8 @@ _Atomic uint64_t *readers_find_page(uint64_t address, uint64_t lane) {
         return overflow_page(lane);
     lock_take(&readers_lock);
     page = find(address, lane);
-    if (!page) {
-        pages_used++;
-        page = arena_allocate(sizeof *page);
-        *page = (struct reader_page){*list_of(address), lane, arena_allocate(PAGE_BYTES)};
-        *list_of(address) = page;
-    }
+    if (!page)
+        page = open_page(address, lane);
     lock_drop(&readers_lock);
     return page->slots;
 }
@@ -216,4 +237,55 @@ void readers_forget(uint64_t word) {
     for (const struct reader_page *page = *list_of(word); page; page = page->next)
         if (page->slots[slot_index(word)])
             free_slot(atomic_exchange(&page->slots[slot_index(word)], 0));
+}
+
+/* Moves a read forward to `moment`, a later one of the same thread. */
+static void carry_forward(uint64_t word, uint64_t slot, uint64_t lane, uint64_t moment) {
+    struct past reads[MOST_READS];
+    if (!slot_reads(slot, lane, reads))
+        return;
+    uint8_t bytes = (uint8_t)(slot >> SLOT_SEEN_SHIFT);
+    _Atomic uint64_t *later = &readers_find_page(word, moment >> LANE_STEP_BITS)[slot_index(word)];
+    if ((uint8_t)(*later >> SLOT_SEEN_SHIFT))
+        *later |= (uint64_t)bytes << SLOT_SEEN_SHIFT;
+    else
+        readers_add(word,
+                    (struct past){moment, reads[0].stack, bytes, reads[0].flags | ACCESS_BLURRED});
+}
+
+/* Whoever still has the page from before holds a cell's lock, so taking each waits them out. */
+static void vacate(struct reader_page *page, uint64_t moment) {
+    page->state = PAGE_CLOSING;
+    for (uint64_t word = page->address; word < page->address + PAGE_BYTES; word += WORD_BYTES) {
+        struct cell cell = cell_lock(cell_of(word));
+        uint64_t slot = atomic_exchange(&page->slots[slot_index(word)], 0);
+        carry_forward(word, slot, page->lane, moment);
+        free_slot(slot);
+        cell_unlock(cell_of(word), cell);
+    }
+    page->state = PAGE_VACANT;
+}
+
+void readers_follow_lane(struct thread *self) {
+    static uint16_t lane_before[LANE_COUNT]; /* 1 + the lane that the same thread wore out */
+    uint64_t previous = self->shadow.lane_start;
+    self->shadow.lane_start = self->first_moment;
+    lane_before[self->first_moment >> LANE_STEP_BITS] =
+        previous ? (uint16_t)(1 + (previous >> LANE_STEP_BITS)) : 0;
+    for (unsigned old = previous ? lane_before[previous >> LANE_STEP_BITS] : 0; old;
+         old = lane_before[old - 1]) {
+        lock_take(&readers_lock);
+        struct reader_page *page = pages_of_lane[old - 1];
+        pages_of_lane[old - 1] = NULL;
+        lock_drop(&readers_lock);
+        for (struct reader_page *next; page; page = next) {
+            next = page->next_of_lane;
+            vacate(page, previous);
+        }
+    }
+}
+
+void readers_after_fork(void) {
+    if (pages_used)
+        memset(pages_of_lane, 0, sizeof pages_of_lane);
 }

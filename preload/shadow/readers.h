@@ -16,6 +16,13 @@ enum { SLOT_SEEN_SHIFT = 8, SLOT_STEP_SHIFT = 16, SLOT_SHAPE_SHIFT = 40 };
 
 void readers_start(void);
 
+void readers_after_fork(void);
+
+/* The thread is on a lane that is new to it, and holds no cell. A busy thread wears out lanes
+ * without end, so its reads on all but the last two are blurred into those, and their pages reused.
+ */
+void readers_follow_lane(struct thread *self);
+
 _Atomic uint64_t *readers_find_page(uint64_t address, uint64_t lane);
 
 ALWAYS_INLINE uint64_t reader_page_of(uint64_t word) {
