@@ -84,11 +84,11 @@ install: all
 	install -D -m 755 $(BUILD)/unravel "$(ROOT)/bin/unravel"
 	install -D -m 644 $(BUILD)/libunravel.so "$(ROOT)/lib/libunravel.so"
 	install -D -m 644 -t "$(ROOT)/include/unravel" $(HEADERS)
-	install -D -m 644 packaging/unravel.bash "$(ROOT)/$(COMPLETION)"
+	install -D -m 644 scripts/packaging/unravel.bash "$(ROOT)/$(COMPLETION)"
 	for file in $(DOCS); do install -D -m 644 $$file "$(ROOT)/share/doc/unravel/$$file" || exit; done
 	install -d "$(ROOT)/lib/pkgconfig" "$(ROOT)/share/man/man1"
-	umask 022; packaging/pkg-config "$(PREFIX)" $(VERSION) >"$(ROOT)/lib/pkgconfig/unravel.pc"
-	umask 022; packaging/manual $(BUILD)/unravel >"$(ROOT)/share/man/man1/unravel.1"
+	umask 022; scripts/packaging/pkg-config "$(PREFIX)" $(VERSION) >"$(ROOT)/lib/pkgconfig/unravel.pc"
+	umask 022; scripts/packaging/manual $(BUILD)/unravel >"$(ROOT)/share/man/man1/unravel.1"
 
 uninstall:
 	$(RM) -r $(foreach path,bin/unravel lib/libunravel.so lib/pkgconfig/unravel.pc include/unravel \
@@ -97,7 +97,7 @@ uninstall:
 deb: all
 	tree=$$(mktemp -d) && trap 'rm -rf "$$tree"' EXIT && \
 		$(MAKE) --old-file=all install PREFIX=/usr DESTDIR="$$tree" && \
-		packaging/deb "$$tree" $(VERSION) "$(DEB)"
+		scripts/packaging/deb "$$tree" $(VERSION) "$(DEB)"
 
 C_FILES = $(shell find $(wildcard include preload src tests samples scripts) \
 	-name '*.[ch]' -o -name '*.cc')
