@@ -26,8 +26,7 @@ struct memo {
 /* Valid for one thread in one process. */
 struct shadow_thread {
     uint64_t took_over_at; /* the moment of its latest hand-over that may be an edge */
-
-    uint32_t updates; /* of cells, at this moment */
+    uint32_t updates;      /* of cells, at this moment */
     uint32_t hand_overs;
     uint64_t lane_start; /* the thread's first moment, as readers.c last saw it */
     uint32_t spent;      /* of the exact allowance, and not yet taken off it */

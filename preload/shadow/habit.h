@@ -32,9 +32,7 @@ ALWAYS_INLINE bool habit_recall(struct thread *self, struct cell cell, struct ac
 /* A word that is used in odd pieces has too many states to learn. The flags must be the site's. */
 ALWAYS_INLINE void habit_learn(struct thread *self, struct cell cell, struct access access,
                                enum outcome outcome, struct cell wanted) {
-    if (access.flags != access.site->flags || !is_own(self, cell) ||
-        byte_classes[(uint8_t)cell.state] == MIXED_BYTES ||
-        byte_classes[(uint8_t)(cell.state >> CELL_UNWRITTEN_SHIFT)] == MIXED_BYTES)
+    if (access.flags != access.site->flags || !is_own(self, cell) || filter_is_mixed(cell.state))
         return;
     uint64_t question = habit_question(self, cell, access);
     memo_note_miss(self);

@@ -78,7 +78,6 @@ bool hand_over(struct thread *self, uint64_t word, const struct access *access, 
                NULL);
     if (access->flags & past.flags & ACCESS_WORD && past.flags & ACCESS_WRITE) {
         self->shadow.took_over_at = self->moment;
-
         if (!(access->flags & ACCESS_WRITE))
             notice_publication(self, past);
     }

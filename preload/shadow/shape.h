@@ -89,6 +89,12 @@ void draft_merge(struct draft *draft, bool coarsely);
 enum { MIXED_BYTES = 0x66 };
 extern uint8_t byte_classes[ALL_BYTES + 1];
 
+/* Whether a filter's reads or writes are an odd part of the word. A class is its own class. */
+static inline bool filter_is_mixed(uint64_t filter) {
+    return byte_classes[(uint8_t)filter] == MIXED_BYTES ||
+           byte_classes[(uint8_t)(filter >> CELL_UNWRITTEN_SHIFT)] == MIXED_BYTES;
+}
+
 uint32_t access_stack(struct thread *self, const struct access *access);
 
 static inline uint8_t whole_halves(uint64_t bytes) {

@@ -195,9 +195,7 @@ static bool is_divided(const struct draft *draft, const struct essence *essence)
     if (essence->access.flags & ACCESS_WRITE && essence->access.bytes == ALL_BYTES &&
         !(relation & BYTES_LEFT_OUT))
         return false;
-    bool divided = relation & CURRENT_IS_FOREIGN &&
-                   ((uint8_t)essence->filter == MIXED_BYTES ||
-                    (uint8_t)(essence->filter >> CELL_UNWRITTEN_SHIFT) == MIXED_BYTES);
+    bool divided = relation & CURRENT_IS_FOREIGN && filter_is_mixed(essence->filter);
     for (unsigned i = 0; i < draft->count; i++) {
         const struct shape_entry *entry = &draft->entries[i];
         divided |= is_foreign(entry, relation) && entry->bytes != whole_halves(entry->bytes);
